@@ -1,0 +1,84 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <filesystem>
+
+#include "cli/commands/commands.hpp"
+#include "common/command_line.hpp"
+
+namespace nodeslot {
+namespace {
+
+struct Options {
+  std::string policy;
+  ApplyOptions apply;
+  ExplainOptions explain;
+};
+
+std::string default_policy_path() {
+  const std::filesystem::path conf = view(std::getenv("SLURM_CONF"));
+  return (conf.empty() ? CONF_DIR : conf.parent_path()) / "nodeslot.yaml";
+}
+
+void add_policy_commands(CommandLine& line, Options& options) {
+  const auto add = [&](const char* name, const char* summary, const char* example, auto run) {
+    CLI::App* command = line.add(name, summary, example, run);
+    command->add_option("--policy", options.policy, "The policy file")
+        ->type_name("FILE")
+        ->capture_default_str();
+    return command;
+  };
+  add("check", "Validate a policy; needs no cluster", "nodeslot check --policy nodeslot.yaml",
+      [&] { return run_check(options.policy); });
+
+  CLI::App* plan =
+      add("plan", "Show what apply would do; exits 0 for no change, 2 for changes",
+          "nodeslot plan --prune", [&] { return run_plan(options.policy, options.apply); });
+  CLI::App* apply =
+      add("apply", "Bring slurmdbd in line with a policy, then put it in force",
+          "nodeslot apply --yes", [&] { return run_apply(options.policy, options.apply); });
+  apply->add_flag("-y,--yes", options.apply.yes, "Do not ask first");
+  for (CLI::App* command : {plan, apply}) {
+    command->add_flag("--adopt", options.apply.adopt,
+                      "Take over a QoS or account that nodeslot did not create");
+    command->add_flag("--prune", options.apply.prune,
+                      "Delete the QoS that the policy no longer has and no job uses");
+  }
+  line.add("disable", "Withdraw the active policy; needs no daemon", "nodeslot disable",
+           run_disable);
+
+  ExplainOptions& job = options.explain;
+  CLI::App* explain =
+      add("explain", "Show how a job from this environment would be placed; exits 2 if refused",
+          "GITHUB_EVENT_NAME=pull_request nodeslot explain --user gha --nodes 4",
+          [&] { return run_explain(options.policy, job); });
+  explain->add_option("-u,--user", job.user, "The job's owner (default: you)");
+  explain->add_option("-N,--nodes", job.nodes, "The size that it asks for, such as 4 or 2-8");
+  explain->add_option("-p,--partition", job.partition, "Its partition (default: the first pool's)");
+  explain->add_option("--client", job.client, "The command that submits it (default: sbatch)")
+      ->check(CLI::IsMember({"sbatch", "salloc", "srun"}));
+  explain->add_option("--partition-nodes", job.partition_nodes, "The size of a pool without a cap")
+      ->check(CLI::Range(1, 1'000'000));
+  add_format(explain, job.format, {{"table", Format::table}, {"json", Format::json}});
+}
+
+}  // namespace
+}  // namespace nodeslot
+
+int main(int argc, char** argv) {
+  using namespace nodeslot;
+  try {
+    Options options;
+    options.policy = default_policy_path();
+    CommandLine line("nodeslot", "Caps and orders GitHub Actions jobs on a Slurm cluster.",
+                     "nodeslot " VERSION " (built for Slurm " SLURM_VERSION ")");
+    add_policy_commands(line, options);
+    return line.run(argc, argv);
+  } catch (const std::exception& error) {
+    for (std::string_view rest = error.what(); !rest.empty();) {
+      fmt::print(stderr, "nodeslot: {}\n", take_until(rest, '\n'));
+    }
+    return 1;
+  }
+}

@@ -1,0 +1,260 @@
+#include "cli/plan/changes.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/policy/qos_block.hpp"
+#include "cli/policy/qos_options.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Level = Finding::Level;
+
+Strings operator+(Strings first, const Strings& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// The items of `list` that are (or, with false, are not) in `other`.
+Strings filtered(Strings list, const Strings& other, bool in_other) {
+  std::erase_if(list, [&](const std::string& item) { return contains(other, item) != in_other; });
+  return list;
+}
+
+class Planner {
+ public:
+  Planner(const Site& site, Findings& findings)
+      : site_(site),
+        db_(site.accounting),
+        findings_(findings),
+        cluster_("cluster=" + site.cluster.name()),
+        // With the cluster's name, since clusters that share a slurmdbd share its QoS.
+        mark_("[nodeslot " + site.cluster.name() + "]") {}
+
+  Commands changes(bool adopt) {
+    adopt_ = adopt;
+    for (const Pool& pool : site_.policy.pools) {
+      for (const Tier& tier : site_.policy.tiers) plan_qos(pool, tier);
+      // After every QoS exists and every old link is gone, since Slurm refuses a loop.
+      commands_.insert(commands_.end(), preempts_.begin(), preempts_.end());
+      preempts_.clear();
+      if (pool.enforced()) {
+        plan_account(pool);
+        for (const RunnerUser& user : site_.policy.runner_users) plan_user(pool, user.name);
+      } else {
+        lift_cap(pool.account);
+      }
+    }
+    return std::move(commands_);
+  }
+
+  Commands pruning(bool prune) {
+    Strings unused;
+    for (const auto& [name, qos] : db_.qos) {
+      const auto names = split_qos_name(name);
+      if (!names || !is_ours(qos.description) ||
+          (site_.policy.pool_named(names->pool) != nullptr &&
+           site_.policy.tier_named(names->tier) != nullptr)) {
+        continue;
+      }
+      if (may_go("QoS", name, &Job::qos, prune)) unused.push_back(name);
+    }
+    delete_qos(unused);
+    for (const Association& association : db_.associations) {
+      const auto uses = [&](const Pool& pool) { return pool.account == association.account; };
+      if (association.user.empty() && association.node_cap && owns_account(association.account) &&
+          std::none_of(site_.policy.pools.begin(), site_.policy.pools.end(), uses) &&
+          may_go("the cap on account", association.account, &Job::account, prune)) {
+        lift_cap(association.account);
+      }
+    }
+    return std::move(commands_);
+  }
+
+ private:
+  [[nodiscard]] bool is_ours(const std::string& description) const {
+    return description.find(mark_) != std::string::npos;
+  }
+
+  [[nodiscard]] bool owns_account(const std::string& account) const {
+    const auto found = db_.account_descriptions.find(account);
+    return found != db_.account_descriptions.end() && is_ours(found->second);
+  }
+
+  // Marks an existing object, and keeps its description.
+  void claim(const std::string& kind, const std::string& name, const std::string& description) {
+    if (is_ours(description)) return;
+    if (!adopt_) {
+      findings_.add(Level::blocker, "not-ours",
+                    fmt::format("{} {} exists, and nodeslot did not create it for this cluster",
+                                kind == "qos" ? "QoS" : kind, name),
+                    "choose another name, or pass --adopt to let nodeslot change it");
+    }
+    commands_.push_back({"modify", kind, "where", "name=" + name, "set",
+                         fmt::format("Description={}", trim(description + " " + mark_))});
+  }
+
+  [[nodiscard]] Strings modify(const Association& association) const {
+    if (association.user.empty()) {
+      return {"modify", "account", "where", "name=" + association.account, cluster_, "set"};
+    }
+    // Without a partition, sacctmgr would change the user's association in every partition.
+    return {"modify",
+            "user",
+            "where",
+            "name=" + association.user,
+            "account=" + association.account,
+            cluster_,
+            "partition=" + (association.partition.empty() ? "\"\"" : association.partition),
+            "set"};
+  }
+
+  void plan_qos(const Pool& pool, const Tier& tier) {
+    const std::string name = qos_name(pool.name, tier.name);
+    const auto live = db_.qos.find(name);
+    const bool exists = live != db_.qos.end();
+    if (!pool.enforced() && !(exists && is_ours(live->second.description))) return;
+
+    const QosSettings had = exists ? live->second.settings : QosSettings{};
+    const QosSettings wanted = qos_for(pool, tier);
+    QosSettings first = wanted;
+    first["Preempt"] =
+        join(filtered(split(setting(wanted, "Preempt")), split(setting(had, "Preempt")), true));
+    const Strings set = {"modify", "qos", "where", "name=" + name, "set"};
+    const Strings arguments = qos_arguments(had, first);
+    if (!exists) {
+      commands_.push_back(Strings{"add", "qos", name, "Description=" + mark_} + arguments);
+    } else {
+      claim("qos", name, live->second.description);
+      if (!arguments.empty()) commands_.push_back(set + arguments);
+    }
+    if (const Strings rest = qos_arguments(first, wanted); !rest.empty()) {
+      preempts_.push_back(set + rest);
+    }
+  }
+
+  // What adds the pool's QoS to an association's list, or nothing if they are on it.
+  [[nodiscard]] Strings listing(const Pool& pool, const Association& association) const {
+    Strings missing;
+    for (const Tier& tier : site_.policy.tiers) missing.push_back(qos_name(pool.name, tier.name));
+    missing = filtered(missing, association.qos, false);
+    if (missing.empty()) return {};
+    Strings arguments = {"QOS=" + join(association.qos + missing)};
+    // A list of one is its own default, which a longer list would lose.
+    if (association.default_qos.empty() && association.qos.size() == 1 &&
+        association.qos[0] != "normal") {
+      arguments.push_back("DefaultQOS=" + association.qos[0]);
+    }
+    return arguments;
+  }
+
+  static std::string cap_argument(std::optional<uint32_t> cap) {
+    return "GrpTRES=node=" + (cap ? std::to_string(*cap) : "-1");
+  }
+
+  void plan_account(const Pool& pool) {
+    const std::string parent_name = pool.parent_account.empty() ? "root" : pool.parent_account;
+    const Association* parent = db_.association(parent_name);
+    if (parent == nullptr) {
+      return findings_.add(Level::blocker, "parent-missing",
+                           fmt::format("pool {}'s parent_account {} does not exist on this cluster",
+                                       pool.name, parent_name),
+                           "sacctmgr add account " + parent_name);
+    }
+    const auto described = db_.account_descriptions.find(pool.account);
+    const bool known = described != db_.account_descriptions.end();
+    if (known) claim("account", pool.account, described->second);
+
+    const Association* own = db_.association(pool.account);
+    Strings arguments = listing(pool, own != nullptr ? *own : *parent);
+    if (pool.max_nodes != (own != nullptr ? own->node_cap : std::nullopt)) {
+      arguments.push_back(cap_argument(pool.max_nodes));
+    }
+    if (own == nullptr) {
+      if (!known) arguments.push_back("Description=" + mark_);
+      commands_.push_back(
+          Strings{"add", "account", "name=" + pool.account, cluster_, "parent=" + parent_name} +
+          arguments);
+      return;
+    }
+    if (!arguments.empty()) commands_.push_back(modify(*own) + arguments);
+    if (!pool.parent_account.empty() && own->parent != parent_name) {
+      commands_.push_back(modify(*own) + Strings{"parent=" + parent_name});
+    }
+  }
+
+  void plan_user(const Pool& pool, const std::string& user) {
+    if (db_.association(pool.account, user) == nullptr) {
+      commands_.push_back({"add", "user", "name=" + user, "account=" + pool.account, cluster_});
+    }
+    for (const Association& association : db_.associations) {
+      if (association.account != pool.account || !equal_ignoring_case(association.user, user) ||
+          !association.has_own_qos) {
+        continue;
+      }
+      const Strings arguments = listing(pool, association);
+      if (arguments.empty()) continue;
+      commands_.push_back(modify(association) + arguments);
+      findings_.add(
+          Level::broken, "user-qos-list",
+          fmt::format("user {}'s own QoS list ({}) hides account {}'s, so Slurm refuses its "
+                      "jobs in the missing tiers",
+                      user, join(association.qos), pool.account),
+          "nodeslot apply adds the tiers to that list");
+    }
+  }
+
+  void lift_cap(const std::string& account) {
+    const Association* own = db_.association(account);
+    if (own != nullptr && own->node_cap && owns_account(account)) {
+      commands_.push_back(modify(*own) + Strings{cap_argument(std::nullopt)});
+    }
+  }
+
+  bool may_go(std::string_view what, const std::string& name, std::string Job::*field, bool prune) {
+    const auto users = static_cast<uint64_t>(std::count_if(
+        site_.jobs.begin(), site_.jobs.end(),
+        [&](const Job& job) { return job.state != Job::State::ended && job.*field == name; }));
+    if (prune && users == 0) return true;
+    findings_.add(Level::note, "left-over",
+                  fmt::format("{} {} is no longer in the policy{}", what, name,
+                              users > 0 ? " but stays for " + counted(users, "job") : ""),
+                  users > 0 ? "run nodeslot apply --prune when they have ended"
+                            : "nodeslot apply --prune removes it");
+    return false;
+  }
+
+  // Unlisted first: on 22.05, deleting a listed QoS corrupts the list.
+  void delete_qos(const Strings& names) {
+    if (names.empty()) return;
+    for (const Association& association : db_.associations) {
+      Strings kept = filtered(association.qos, names, false);
+      if (!association.has_own_qos || kept == association.qos) continue;
+      Strings arguments = {"QOS=" + (kept.empty() ? "\"\"" : join(kept))};
+      if (contains(names, association.default_qos)) arguments.emplace_back("DefaultQOS=-1");
+      commands_.push_back(modify(association) + arguments);
+    }
+    for (const std::string& name : names) commands_.push_back({"delete", "qos", "name=" + name});
+  }
+
+  const Site& site_;
+  const Accounting& db_;
+  Findings& findings_;
+  std::string cluster_;
+  std::string mark_;
+  bool adopt_ = false;
+  Commands commands_;
+  Commands preempts_;
+};
+
+}  // namespace
+
+Commands plan_changes(const Site& site, bool adopt, Findings& findings) {
+  return Planner(site, findings).changes(adopt);
+}
+
+Commands plan_pruning(const Site& site, bool prune, Findings& findings) {
+  return Planner(site, findings).pruning(prune);
+}
+
+}  // namespace nodeslot

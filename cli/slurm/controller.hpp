@@ -1,0 +1,18 @@
+// slurmctld, through libslurm. Each function throws Error, which says if slurmctld is down.
+#pragma once
+
+#include "cli/slurm/model.hpp"
+
+namespace nodeslot {
+
+// From the local slurm.conf, so it needs no daemon.
+struct LocalConfig {
+  std::string state_save_location;
+  uint32_t slurm_uid = 0;
+};
+LocalConfig load_local_config();
+
+Cluster load_cluster();
+std::vector<Job> load_jobs();
+
+}  // namespace nodeslot

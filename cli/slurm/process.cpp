@@ -1,0 +1,92 @@
+#include "cli/slurm/process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "common/error.hpp"
+#include "common/files.hpp"
+
+namespace nodeslot {
+namespace {
+
+struct Pipe {
+  FileDescriptor read_end;
+  FileDescriptor write_end;
+};
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("create", "a pipe");
+  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+}
+
+pid_t spawn(const Strings& argv, const Pipe& out, const Pipe& err) {
+  std::vector<char*> pointers;
+  for (const std::string& argument : argv) pointers.push_back(const_cast<char*>(argument.c_str()));
+  pointers.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, out.write_end.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, err.write_end.get(), STDERR_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error == ENOENT) fail("cannot find {}; put Slurm's commands on PATH", argv[0]);
+  errno = error;
+  if (error != 0) fail_with_errno("run", argv[0]);
+  return child;
+}
+
+}  // namespace
+
+std::string Outcome::complaint() const {
+  Strings lines = split(err.empty() ? out : err, '\n');
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
+  lines.resize(std::min<size_t>(lines.size(), 4));
+  return printable(join(lines, "; "));
+}
+
+Outcome run_program(const Strings& argv, std::chrono::seconds limit) {
+  using Clock = std::chrono::steady_clock;
+  Pipe out = make_pipe();
+  Pipe err = make_pipe();
+  const pid_t child = spawn(argv, out, err);
+  out.write_end.reset();
+  err.write_end.reset();
+
+  Outcome outcome;
+  std::array<pollfd, 2> sources = {
+      {{out.read_end.get(), POLLIN, 0}, {err.read_end.get(), POLLIN, 0}}};
+  std::array<char, 65536> block;
+  const auto deadline = Clock::now() + limit;
+  while (sources[0].fd >= 0 || sources[1].fd >= 0) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    if (left.count() <= 0) {
+      kill(child, SIGKILL);
+      outcome.err =
+          fmt::format("{} gave no answer in {} s\n{}", argv[0], limit.count(), outcome.err);
+      break;
+    }
+    if (poll(sources.data(), sources.size(), static_cast<int>(left.count())) <= 0) continue;
+    for (pollfd& source : sources) {
+      if (source.revents == 0) continue;
+      const ssize_t got = read(source.fd, block.data(), block.size());
+      std::string& text = &source == sources.data() ? outcome.out : outcome.err;
+      if (got > 0) text.append(block.data(), static_cast<size_t>(got));
+      if (got == 0 || (got < 0 && errno != EINTR)) source.fd = -1;
+    }
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  outcome.succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
+  return outcome;
+}
+
+}  // namespace nodeslot

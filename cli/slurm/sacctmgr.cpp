@@ -1,0 +1,106 @@
+#include "cli/slurm/sacctmgr.hpp"
+
+#include "cli/policy/qos_options.hpp"
+#include "cli/slurm/process.hpp"
+#include "common/error.hpp"
+
+namespace nodeslot {
+namespace {
+
+constexpr std::chrono::seconds kReadLimit{20};
+constexpr std::chrono::seconds kWriteLimit{120};
+
+// Only the last field may hold a '|'.
+std::vector<Strings> show(const Strings& what, const Strings& fields) {
+  Strings argv = {"sacctmgr", "--noheader", "--parsable2", "show"};
+  argv.insert(argv.end(), what.begin(), what.end());
+  argv.push_back("format=" + join(fields));
+  const Outcome outcome = run_program(argv, kReadLimit);
+  if (!outcome.succeeded) fail("cannot read from slurmdbd; is it up? ({})", outcome.complaint());
+
+  std::vector<Strings> rows;
+  for (std::string_view rest = outcome.out; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    // A description may run over several lines.
+    if (static_cast<size_t>(std::count(line.begin(), line.end(), '|')) + 1 < fields.size())
+      continue;
+    Strings& row = rows.emplace_back();
+    while (row.size() + 1 < fields.size()) row.emplace_back(take_until(line, '|'));
+    row.emplace_back(line);
+  }
+  return rows;
+}
+
+std::map<std::string, Qos> load_qos() {
+  Strings fields = {"Name"};
+  for (const QosOption& option : qos_options()) fields.emplace_back(option.name);
+  fields.emplace_back("Description");
+  std::map<std::string, Qos> all;
+  for (const Strings& row : show({"qos"}, fields)) {
+    Qos& qos = all[row.front()];
+    qos.description = row.back();
+    size_t column = 1;
+    for (const QosOption& option : qos_options()) {
+      std::string value = row[column++];
+      try {
+        value = canonical_value(option, value);
+      } catch (const Error&) {
+        // A flag or mode of a newer Slurm stays as it is, and so differs from the policy's.
+        if (option.kind == QosOption::Kind::tres) throw;
+      }
+      if (!value.empty()) qos.settings.emplace(option.name, value);
+    }
+  }
+  return all;
+}
+
+std::vector<Association> load_associations(const std::string& cluster) {
+  const std::string where = "cluster=" + cluster;
+  std::set<Strings> with_own_qos;
+  for (const Strings& row :
+       show({"assoc", "woplimits", where}, {"Account", "User", "Partition", "QOS"})) {
+    if (!row[3].empty()) with_own_qos.insert({row[0], row[1], row[2]});
+  }
+  std::vector<Association> all;
+  for (const Strings& row : show({"assoc", where}, {"Account", "User", "Partition", "ParentName",
+                                                    "GrpTRES", "DefaultQOS", "QOS"})) {
+    all.push_back({.account = row[0],
+                   .user = row[1],
+                   .partition = row[2],
+                   .parent = row[3],
+                   .node_cap = node_limit({{"GrpTRES", row[4]}}, "GrpTRES"),
+                   .qos = split(row[6]),
+                   .has_own_qos = with_own_qos.contains({row[0], row[1], row[2]}),
+                   .default_qos = row[5]});
+  }
+  return all;
+}
+
+}  // namespace
+
+Accounting load_accounting(const std::string& cluster) {
+  Accounting accounting;
+  accounting.qos = load_qos();
+  accounting.associations = load_associations(cluster);
+  for (const Strings& row : show({"account"}, {"Account", "Description"})) {
+    accounting.account_descriptions[row[0]] = row[1];
+  }
+  for (const Strings& row :
+       show({"user", "withcoord"}, {"User", "DefaultAccount", "AdminLevel", "Coordinators"})) {
+    accounting.users[lower(row[0])] = {row[1], row[2] == "Operator" || row[2] == "Administrator",
+                                       split(row[3])};
+  }
+  for (const Strings& row : show({"tres"}, {"Type", "Name%200"})) {
+    accounting.tres.push_back(lower(row[1].empty() ? row[0] : row[0] + "/" + row[1]));
+  }
+  return accounting;
+}
+
+void change_accounting(const Strings& arguments) {
+  Strings argv = {"sacctmgr", "-i"};
+  argv.insert(argv.end(), arguments.begin(), arguments.end());
+  const Outcome outcome = run_program(argv, kWriteLimit);
+  if (!outcome.succeeded) fail("`{}` failed: {}", shell_line(argv), outcome.complaint());
+}
+
+}  // namespace nodeslot

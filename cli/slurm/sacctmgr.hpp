@@ -1,0 +1,13 @@
+// slurmdbd, through sacctmgr. Each function throws Error, which says if slurmdbd is down.
+#pragma once
+
+#include "cli/slurm/model.hpp"
+
+namespace nodeslot {
+
+Accounting load_accounting(const std::string& cluster);
+
+// Runs `sacctmgr -i ARGUMENTS`.
+void change_accounting(const Strings& arguments);
+
+}  // namespace nodeslot

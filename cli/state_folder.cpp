@@ -1,0 +1,99 @@
+#include "cli/state_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <thread>
+
+#include "common/error.hpp"
+
+namespace nodeslot {
+namespace {
+
+using namespace std::chrono_literals;
+
+void remove_file(const std::string& path) {
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
+}
+
+// The margin covers the plugin's coarse clock.
+void wait_for_plugin() { std::this_thread::sleep_for(kPolicyRefresh + 50ms); }
+
+}  // namespace
+
+StateFolder::StateFolder(LocalConfig config)
+    : config_(std::move(config)), files_(config_.state_save_location) {
+  if (access(config_.state_save_location.c_str(), X_OK) != 0) {
+    fail("cannot open StateSaveLocation {}; run this on the controller, as root or SlurmUser",
+         config_.state_save_location);
+  }
+}
+
+void StateFolder::create() const {
+  if (mkdir(files_.folder.c_str(), 0755) != 0 && errno != EEXIST) {
+    fail("cannot create {}; run this as root or SlurmUser", files_.folder);
+  }
+  // SlurmUser must read it whatever root's umask, and may be the next to apply.
+  const FileDescriptor folder(
+      open(files_.folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (folder.get() < 0) fail_with_errno("open", files_.folder);
+  if (fchmod(folder.get(), 0755) != 0 ||
+      (geteuid() == 0 && fchown(folder.get(), config_.slurm_uid, static_cast<gid_t>(-1)) != 0)) {
+    fail("cannot change {}; run this as root or SlurmUser", files_.folder);
+  }
+}
+
+FileDescriptor StateFolder::lock() const {
+  create();
+  const std::string path = files_.folder + "/lock";
+  FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  struct stat info {};
+  if (file.get() < 0 || fstat(file.get(), &info) != 0) fail_with_errno("open", path);
+  if (geteuid() == 0 && info.st_nlink == 1 &&
+      fchown(file.get(), config_.slurm_uid, static_cast<gid_t>(-1)) != 0) {
+    fail_with_errno("change the owner of", path);
+  }
+  const auto deadline = std::chrono::steady_clock::now() + 2min;
+  for (bool told = false; flock(file.get(), LOCK_EX | LOCK_NB) != 0; told = true) {
+    if (errno != EWOULDBLOCK) fail_with_errno("lock", path);
+    if (std::chrono::steady_clock::now() > deadline) {
+      fail("another nodeslot apply still holds {}; try again when it has ended", path);
+    }
+    if (!told) fmt::print(stderr, "Waiting for another nodeslot apply to end.\n");
+    std::this_thread::sleep_for(100ms);
+  }
+  return file;
+}
+
+bool StateFolder::holds(const Policy& policy) const {
+  const std::string text = format_active_policy(policy);
+  try {
+    return read_file(files_.active, text.size()) == text &&
+           read_file(files_.spare, text.size()) == text;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void StateFolder::publish(const Policy& policy) const {
+  const std::string text = format_active_policy(policy);
+  replace_file(files_.active, text);
+  remove_file(files_.disabled);
+  replace_file(files_.spare, text);
+  wait_for_plugin();
+}
+
+void StateFolder::withdraw() const {
+  create();
+  // An empty file, so that this works on a full disk.
+  const FileDescriptor marker(
+      open(files_.disabled.c_str(), O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644));
+  if (marker.get() < 0 && errno != EACCES) fail_with_errno("create", files_.disabled);
+  remove_file(files_.active);
+  remove_file(files_.spare);
+  wait_for_plugin();
+}
+
+}  // namespace nodeslot

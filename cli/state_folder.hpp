@@ -1,0 +1,34 @@
+// The commands' side of <StateSaveLocation>/nodeslot.
+#pragma once
+
+#include "cli/slurm/controller.hpp"
+#include "common/active_policy.hpp"
+#include "common/files.hpp"
+
+namespace nodeslot {
+
+class StateFolder {
+ public:
+  // Throws Error unless this user on this host can see StateSaveLocation.
+  explicit StateFolder(LocalConfig config);
+
+  [[nodiscard]] const StateFiles& files() const { return files_; }
+
+  // Waits for any other apply. The lock lasts as long as the result.
+  [[nodiscard]] FileDescriptor lock() const;
+
+  // Whether publish() would change nothing.
+  [[nodiscard]] bool holds(const Policy& policy) const;
+
+  // These return when slurmctld can no longer be using the earlier state.
+  void publish(const Policy& policy) const;
+  void withdraw() const;
+
+ private:
+  void create() const;
+
+  LocalConfig config_;
+  StateFiles files_;
+};
+
+}  // namespace nodeslot

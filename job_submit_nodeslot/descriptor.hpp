@@ -1,0 +1,18 @@
+// Step 4 of a submission: Slurm's job descriptor becomes a request, and a decision becomes changes.
+#pragma once
+
+#include <string_view>
+
+#include "common/decision.hpp"
+#include "job_submit_nodeslot/slurm_host.hpp"
+
+namespace nodeslot {
+
+// Decides on a runner user's job and carries that out. Returns Slurm's error code. If it throws,
+// the job is unchanged.
+int submit(const Policy& policy, job_desc_msg_t& job, char** message);
+
+// Refuses a runner user's update if it could move a job out from under its caps.
+int guard_update(const job_desc_msg_t& update, char** message);
+
+}  // namespace nodeslot

@@ -1,0 +1,73 @@
+// Slurm's entry points. The hooks run under slurmctld's job, node and partition locks, from 23.02
+// on several threads at once, so they take no Slurm lock and look up no user.
+#include <cerrno>
+
+#include "job_submit_nodeslot/descriptor.hpp"
+#include "job_submit_nodeslot/policy_store.hpp"
+
+namespace {
+
+// Never destroyed, since a hook may still be running when slurmctld exits.
+union Lasting {
+  Lasting() : store() {}
+  ~Lasting() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted
+  nodeslot::PolicyStore store;
+} lasting;
+
+// Runs `hook` for a runner user. A failure must not let a job past its caps, so the client is
+// told to try again.
+template <class Hook>
+int for_runner(uint32_t uid, Hook hook) noexcept {
+  const auto policy = lasting.store.current();
+  if (!policy || policy->runner(uid) == nullptr) return SLURM_SUCCESS;
+  try {
+    return hook(*policy);
+  } catch (...) {
+    slurm_error("nodeslot: cannot decide on a request from uid %u; is memory short?", uid);
+    return policy->enforces_any() ? EAGAIN : SLURM_SUCCESS;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+extern const char plugin_name[] = "nodeslot job submit plugin";
+extern const char plugin_type[] = "job_submit/nodeslot";
+extern const uint32_t plugin_version = SLURM_VERSION_NUMBER;
+
+// Always succeeds, since a failure would stop slurmctld.
+int init() {
+  try {
+    lasting.store.watch(nodeslot::view(slurm_conf.state_save_location));
+    lasting.store.current();
+  } catch (...) {
+    slurm_error("nodeslot: cannot start; jobs pass untouched until slurmctld restarts");
+  }
+  return SLURM_SUCCESS;
+}
+
+int fini() { return SLURM_SUCCESS; }
+
+int job_submit(job_desc_msg_t* job, uint32_t /*submit_uid*/, char** message) {
+  if (job == nullptr) return SLURM_SUCCESS;
+  // The owner, not the caller: root may submit for a runner user.
+  return for_runner(job->user_id, [&](const nodeslot::Policy& policy) {
+    return nodeslot::submit(policy, *job, message);
+  });
+}
+
+#if NODESLOT_MODIFY_HAS_MESSAGE
+int job_modify(job_desc_msg_t* update, void* /*job*/, uint32_t caller, char** message) {
+#else
+int job_modify(job_desc_msg_t* update, void* /*job*/, uint32_t caller) {
+  char** message = nullptr;
+#endif
+  if (update == nullptr) return SLURM_SUCCESS;
+  // The job itself is private to Slurm, so its pool is unknown here.
+  return for_runner(caller, [&](const nodeslot::Policy& policy) {
+    return policy.enforces_any() ? nodeslot::guard_update(*update, message) : SLURM_SUCCESS;
+  });
+}
+
+}  // extern "C"

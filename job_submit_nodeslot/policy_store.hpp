@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "common/active_policy.hpp"
+
+namespace nodeslot {
+
+// The policy in force. It looks at the files at most once a second, and only when asked, so the
+// plugin needs no thread.
+class PolicyStore {
+ public:
+  // Keeps the policy in force, since a reconfigure may find the files damaged.
+  void watch(std::string_view state_save_location);
+
+  // Null if there is none. Safe from any thread.
+  std::shared_ptr<const Policy> current() noexcept;
+
+ private:
+  // Changes whenever the file does.
+  using Stamp = std::array<int64_t, 5>;
+
+  void refresh();
+  void recover(const std::string& problem);
+  void report_once(const std::string& message, bool is_error);
+
+  std::mutex mutex_;
+  std::optional<StateFiles> files_;
+  std::shared_ptr<const Policy> policy_;
+  std::chrono::nanoseconds next_look_{};
+  std::optional<Stamp> loaded_;
+  std::string last_report_;
+};
+
+}  // namespace nodeslot

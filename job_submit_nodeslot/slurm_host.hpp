@@ -1,0 +1,17 @@
+// What the plugin takes from slurmctld. Every difference between Slurm versions is here.
+#pragma once
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+
+// Exported by every Slurm from 22.05, but not in slurm.h.
+extern "C" {
+extern slurm_conf_t slurm_conf;
+char* slurm_xstrdup(const char* text);
+void slurm_xfree(void** pointer);
+void slurm_info(const char* format, ...) __attribute__((format(printf, 1, 2)));
+void slurm_error(const char* format, ...) __attribute__((format(printf, 1, 2)));
+}
+
+// job_modify has a message for the user from 23.02.
+#define NODESLOT_MODIFY_HAS_MESSAGE (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0))
