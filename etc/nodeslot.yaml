@@ -1,0 +1,28 @@
+# Goes beside slurm.conf. `nodeslot check` validates it and `nodeslot apply` puts it in force.
+version: 1
+
+# Every job of these Unix users is managed. Nobody else's is touched.
+runner_users: [gha, gha-release]
+
+pools:
+  h100:
+    partitions: [gpu]
+    account: ci-h100      # created by apply; it carries the pool's cap
+    max_nodes: 8          # leave out where CI owns the whole partition
+    protect_after: 30m    # after this wait, a job stops being overtaken
+    tie_break: smaller    # or larger, which packs a sweep tighter; or arrival
+    mode: observe         # records decisions and changes nothing; then switch to enforce
+
+# The first match wins. Only `user` is authenticated: a workflow can forge the rest.
+tiers:
+  - name: release
+    when: {user: gha-release, event: [push, release], ref: [refs/heads/main, "refs/tags/*"]}
+    priority: 300
+  - name: pr
+    when: {event: pull_request}
+    priority: 200
+    max_nodes: 75%        # of the pool's cap
+    qos: {MaxWall: "08:00:00"}
+  - name: default
+    priority: 100
+    max_nodes: 4

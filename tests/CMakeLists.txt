@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED)
+find_package(cmocka REQUIRED)
+find_package(Threads REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_compile_definitions(PROJECT_DIR="${PROJECT_SOURCE_DIR}")
+# The code under test is optimised; the tests only need to build quickly.
+add_compile_options(-O0)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${sources})
+target_link_libraries(unit_tests PRIVATE nodeslot_logic GTest::gmock_main)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+
+# Each stands in for a plugin's host, so it exports the symbols that the plugin needs.
+foreach(plugin spank job_submit)
+  add_executable(${plugin}_test plugins/${plugin}_test.c)
+  set_target_properties(${plugin}_test PROPERTIES ENABLE_EXPORTS ON)
+  target_link_libraries(${plugin}_test PRIVATE cmocka Slurm::headers Threads::Threads ${CMAKE_DL_LIBS})
+  add_test(NAME plugin.${plugin} COMMAND ${plugin}_test $<TARGET_FILE:${plugin}_nodeslot>)
+endforeach()
+
+set(pytest ${PYTEST} -q --tb=short -p no:cacheprovider)
+add_test(NAME commands COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/commands)
+set_tests_properties(commands PROPERTIES ENVIRONMENT_MODIFICATION
+  "PYTHONDONTWRITEBYTECODE=set:1;PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
+
+# Each file gets a cluster of its own, so they can run side by side.
+file(GLOB files CONFIGURE_DEPENDS cluster/test_*.py)
+foreach(file ${files})
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "cluster.\\1" name ${file})
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tools/sandbox --build ${PROJECT_BINARY_DIR}
+                                ${pytest} ${file})
+  set_tests_properties(${name} PROPERTIES LABELS cluster TIMEOUT 900
+                       ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
+endforeach()

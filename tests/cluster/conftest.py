@@ -1,0 +1,55 @@
+import contextlib
+from pathlib import Path
+
+import harness
+import pytest
+from harness import SLURM_CONF, run
+
+
+def pytest_sessionstart():
+    if not harness.ROOT.exists():
+        pytest.exit("these tests change a cluster, so run them inside tools/sandbox", 2)
+
+
+@pytest.fixture(autouse=True)
+def empty_queue():
+    yield
+    print(*harness.jobs(), harness.controller_log()[-3000:], sep="\n")
+    harness.cancel_all()
+
+
+@pytest.fixture
+def usual_policy():
+    harness.apply(harness.policy())
+
+
+@pytest.fixture
+def undo():
+    """undo(command...) runs the command when the test ends, the latest first."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *args: stack.callback(run, *args)
+        harness.cancel_all()
+
+
+@pytest.fixture
+def slurm_conf():
+    """slurm_conf(Key=value, ...) restarts slurmctld with those lines replaced."""
+    original = SLURM_CONF.read_text()
+
+    def change(**values):
+        lines = [line for line in original.splitlines() if line.split("=")[0] not in values]
+        lines += [f"{key}={value}" for key, value in values.items() if value is not None]
+        SLURM_CONF.write_text("\n".join(lines) + "\n")
+        harness.restart_controller()
+
+    yield change
+    SLURM_CONF.write_text(original)
+    harness.restart_controller()
+
+
+@pytest.fixture
+def plugstack():
+    path = Path("/etc/slurm/plugstack.conf")
+    original = path.read_text()
+    yield path
+    path.write_text(original)

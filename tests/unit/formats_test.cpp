@@ -1,0 +1,72 @@
+// What users have stored must open, whole, in every later release. Never edit these fixtures.
+#include "cli/policy/policy_file.hpp"
+#include "common/record.hpp"
+#include "support.hpp"
+
+namespace nodeslot {
+
+Record fixture_record() { return read_record(fixture("record-v1.json")).value(); }
+
+TEST(RecordFormat, Version1OpensWhole) {
+  const Record record = fixture_record();
+  EXPECT_EQ(record.tier, "pr");
+  EXPECT_EQ(record.identity[Claim::tracking_id], "github_0001");
+  EXPECT_EQ(write_record("", record) + "\n", fixture("record-v1.json"));
+}
+
+TEST(RecordFormat, OtherPluginsCommentsAreKept) {
+  const Record record = fixture_record();
+  const std::string ours = write_record("", record).substr(1);
+  EXPECT_EQ(write_record(R"({"site": 1.10})", record), R"({"site": 1.10,)" + ours);
+  EXPECT_EQ(write_record("{ }", record), "{" + ours);
+  EXPECT_EQ(write_record(R"({"nodeslot":{"v":1},"a":2})", record), R"({"a":2,)" + ours);
+  for (const std::string text : {"checked by lua", "[1]", "{broken"}) {
+    const std::string comment = write_record(text, record);
+    EXPECT_EQ(comment.substr(0, text.size()), text);
+    EXPECT_EQ(read_record(comment), record);
+    EXPECT_EQ(read_record(comment + "; more"), record);
+  }
+}
+
+TEST(RecordFormat, AnyTextStaysTextInPlainAscii) {
+  Record record = fixture_record();
+  record.identity[Claim::ref] = "\"},|'\\\n\xF0\x9F\x9A\x80 {\"nodeslot\":";
+  const std::string comment = write_record("x", record);
+  EXPECT_THAT(comment, testing::MatchesRegex("[ -&(-{}~]*"));
+  EXPECT_EQ(read_record(comment), record);
+  record.identity[Claim::ref] = "\xFF";
+  EXPECT_EQ(read_record(write_record("", record)).value().identity[Claim::ref], "\xEF\xBF\xBD");
+}
+
+TEST(RecordFormat, ForeignAndNewerComments) {
+  for (const char* comment :
+       {"", "text", "{}", R"({"nodeslot":3})", R"({"nodeslot":{"v":"x"}})", R"({"nodeslot":{)"}) {
+    EXPECT_FALSE(read_record(comment)) << comment;
+  }
+  const Record newer =
+      read_record(R"({"nodeslot":{"v":2,"pool":"a","score":[],"new":{"pool":"b"}}})").value();
+  EXPECT_EQ(newer.version, 2);
+  EXPECT_EQ(newer.pool, "a");
+}
+
+TEST(PolicyFormats, Version1OfBothOpensWholeAndAgrees) {
+  Policy policy = load_policy(PROJECT_DIR "/tests/fixtures/policy-v1.yaml");
+  policy.runner_users[0].uid = kGha;
+  policy.runner_users[1].uid = kGhaRelease;
+  policy.default_partition = "gpu";
+  for (Pool& pool : policy.pools) pool.partition_nodes = 12;
+  EXPECT_EQ(format_active_policy(policy), format_active_policy(usual_policy()));
+  EXPECT_EQ(tier_cap(policy.pools[0], policy.tiers[1]), 6);
+  EXPECT_EQ(tier_cap(policy.pools[1], policy.tiers[1]), 9);
+}
+
+TEST(PolicyFormats, ADamagedOrNewerActivePolicyIsAnError) {
+  const std::string text = format_active_policy(usual_policy());
+  for (size_t size = 0; size + 2 < text.size(); size += 7) {
+    EXPECT_THROW(parse_active_policy(text.substr(0, size)), Error);
+  }
+  EXPECT_THAT(error_from([] { parse_active_policy(R"({"version":2})"); }),
+              HasSubstr("format version 2"));
+}
+
+}  // namespace nodeslot
