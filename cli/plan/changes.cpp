@@ -127,6 +127,11 @@ class Planner {
     } else {
       claim("qos", name, live->second.description);
       if (!arguments.empty()) commands_.push_back(set + arguments);
+      // On 22.05, clearing Preempt leaves a stray link in slurmdbd's cache, which it then takes for
+      // a loop whenever another QoS is to preempt this one. Removing the links again drops it.
+      if (had.contains("Preempt") && first["Preempt"].empty()) {
+        commands_.push_back(set + Strings{"Preempt-=" + had.at("Preempt")});
+      }
     }
     if (const Strings rest = qos_arguments(first, wanted); !rest.empty()) {
       preempts_.push_back(set + rest);

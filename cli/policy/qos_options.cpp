@@ -236,7 +236,6 @@ Strings qos_arguments(const QosSettings& from, const QosSettings& to) {
     std::string value(setting(to, option.name));
     if (had == value) continue;
     if (option.kind == Kind::names && value.empty()) {
-      // Not `Preempt=`: on 22.05 that makes slurmdbd see a loop in any later link to this QoS.
       arguments.push_back(fmt::format("{}-={}", option.name, had));
       continue;
     }
