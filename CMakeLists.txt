@@ -27,6 +27,7 @@ add_subdirectory(common)
 add_subdirectory(spank_nodeslot)
 add_subdirectory(job_submit_nodeslot)
 add_subdirectory(cli)
+add_subdirectory(etc)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -2,15 +2,16 @@
 nodeslot_library(nodeslot_logic
   policy/fields.cpp policy/policy_file.cpp policy/qos_block.cpp policy/qos_options.cpp
   plan/changes.cpp plan/checks.cpp plan/findings.cpp plan/impact.cpp plan/order.cpp
-  plan/resolve.cpp slurm/model.cpp)
+  plan/resolve.cpp queue/pool_queue.cpp queue/protection.cpp slurm/model.cpp)
 target_link_libraries(nodeslot_logic PUBLIC nodeslot_yaml)
 
 # A library, so that it is position-independent and shares libslurm's own slurm_conf.
-nodeslot_library(nodeslot_slurm slurm/controller.cpp slurm/process.cpp slurm/sacctmgr.cpp)
+nodeslot_library(nodeslot_slurm
+  slurm/actions.cpp slurm/controller.cpp slurm/process.cpp slurm/sacctmgr.cpp)
 target_link_libraries(nodeslot_slurm PUBLIC nodeslot_logic PRIVATE Slurm::slurm)
 
-add_executable(nodeslot main.cpp state_folder.cpp
-  commands/apply.cpp commands/check.cpp commands/explain.cpp)
+add_executable(nodeslot main.cpp state_folder.cpp reap/runner_notes.cpp
+  commands/apply.cpp commands/check.cpp commands/explain.cpp commands/reap.cpp commands/watch.cpp)
 nodeslot_target(nodeslot)
 target_link_libraries(nodeslot PRIVATE nodeslot_slurm CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -6,6 +6,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "common/command_line.hpp"
+#include "common/duration.hpp"
 
 namespace nodeslot {
 namespace {
@@ -14,11 +15,23 @@ struct Options {
   std::string policy;
   ApplyOptions apply;
   ExplainOptions explain;
+  WatchOptions watch;
+  ReapOptions reap;
 };
 
 std::string default_policy_path() {
   const std::filesystem::path conf = view(std::getenv("SLURM_CONF"));
   return (conf.empty() ? CONF_DIR : conf.parent_path()) / "nodeslot.yaml";
+}
+
+void add_duration(CLI::App* command, const std::string& name, double& seconds, const char* help) {
+  const auto read = [&seconds, name](const std::string& text) {
+    seconds = parse_duration(text).value_or(0);
+    if (seconds < 0.1)
+      throw CLI::ValidationError(
+          name, "takes a time with its unit, such as 10s or 7d, not " + quote(text));
+  };
+  command->add_option_function<std::string>(name, read, help)->type_name("TIME");
 }
 
 void add_policy_commands(CommandLine& line, Options& options) {
@@ -63,6 +76,24 @@ void add_policy_commands(CommandLine& line, Options& options) {
   add_format(explain, job.format, {{"table", Format::table}, {"json", Format::json}});
 }
 
+void add_queue_commands(CommandLine& line, Options& options) {
+  CLI::App* watch =
+      line.add("watch", "Keep long-waiting jobs from being overtaken; runs on the controller",
+               "nodeslot watch --interval 10s", [&] { return run_watch(options.watch); });
+  add_duration(watch, "--interval", options.watch.interval,
+               "The time between ticks (default: 10s)");
+  watch->add_flag("--once", options.watch.once, "Run one tick and exit");
+
+  CLI::App* reap =
+      line.add("reap", "Cancel the current GitHub job's Slurm jobs; runs as the runner user",
+               "nodeslot reap --dry-run", [&] { return run_reap(options.reap); });
+  reap->add_flag("--earlier", options.reap.earlier,
+                 "Cancel those of this runner's earlier GitHub jobs instead");
+  reap->add_flag("--dry-run", options.reap.dry_run, "List them and cancel nothing");
+  add_duration(reap, "--timeout", options.reap.timeout,
+               "Stop waiting for Slurm after this (default: 30s)");
+}
+
 }  // namespace
 }  // namespace nodeslot
 
@@ -74,6 +105,7 @@ int main(int argc, char** argv) {
     CommandLine line("nodeslot", "Caps and orders GitHub Actions jobs on a Slurm cluster.",
                      "nodeslot " VERSION " (built for Slurm " SLURM_VERSION ")");
     add_policy_commands(line, options);
+    add_queue_commands(line, options);
     return line.run(argc, argv);
   } catch (const std::exception& error) {
     for (std::string_view rest = error.what(); !rest.empty();) {

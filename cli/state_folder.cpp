@@ -67,6 +67,22 @@ FileDescriptor StateFolder::lock() const {
   return file;
 }
 
+std::optional<Policy> StateFolder::read() const {
+  const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+  if (!exists(files_.active) && (exists(files_.disabled) || !exists(files_.spare)))
+    return std::nullopt;
+  try {
+    return read_active_policy(files_.active);
+  } catch (const Error&) {
+    return read_active_policy(exists(files_.spare) ? files_.spare : files_.active);
+  }
+}
+
+void StateFolder::beat(int64_t until) const {
+  if (access(files_.folder.c_str(), F_OK) != 0) return;
+  replace_file(files_.folder + "/watched-until", fmt::format("{}\n", until));
+}
+
 bool StateFolder::holds(const Policy& policy) const {
   const std::string text = format_active_policy(policy);
   try {

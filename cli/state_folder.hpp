@@ -17,6 +17,12 @@ class StateFolder {
   // Waits for any other apply. The lock lasts as long as the result.
   [[nodiscard]] FileDescriptor lock() const;
 
+  // The policy that slurmctld would load, or nothing if none is applied. Throws Error for damage.
+  [[nodiscard]] std::optional<Policy> read() const;
+
+  // A watcher's promise of another tick by then.
+  void beat(int64_t until) const;
+
   // Whether publish() would change nothing.
   [[nodiscard]] bool holds(const Policy& policy) const;
 

@@ -2,7 +2,7 @@
 nodeslot_library(nodeslot_environment text.cpp environment.cpp)
 
 nodeslot_library(nodeslot_core
-  active_policy.cpp claims.cpp decision.cpp duration.cpp files.cpp match.cpp
+  active_policy.cpp claims.cpp decision.cpp duration.cpp files.cpp gate.cpp match.cpp
   policy.cpp record.cpp size.cpp)
 target_link_libraries(nodeslot_core PUBLIC nodeslot_environment fmt::fmt nlohmann_json::nlohmann_json)
 

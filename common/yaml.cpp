@@ -167,6 +167,14 @@ void check_encoding(std::string_view text, std::string_view name) {
   }
 }
 
+// Slips that the parser reports as something else.
+std::string_view likely_cause(std::string_view text) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (has("```")) return " (remove the ``` lines)";
+  if (has("\xC2\xA0")) return " (the file has a no-break space; retype it as a plain one)";
+  return has("\n\t") ? " (indent with spaces, not tabs)" : "";
+}
+
 // yaml-cpp ends a line only at LF.
 std::string with_line_feeds(std::string_view text) {
   std::string out(text);
@@ -207,16 +215,15 @@ Document parse(std::string_view text, std::string_view name) {
       if (!parser.HandleNextDocument(builder)) return result;
       if (next.root->is_null()) continue;
       if (!result.root->is_null()) {
-        fail("{}:{}: a second YAML document starts here; keep one to a file", name,
-             next.root->line);
+        fail("{}:{}: a second YAML document starts here; keep one to a file{}", name,
+             next.root->line, likely_cause(text));
       }
       result = std::move(next);
     }
     fail("{}:1: stray text outside the document; look for a lone ',' or repeated '---'", name);
   } catch (const YAML::Exception& error) {
-    const bool tabs = text.find("\n\t") != std::string_view::npos;
     fail("{}:{}: {}{}", name, std::max(error.mark.line + 1, 1), printable(error.msg),
-         tabs ? " (indent with spaces, not tabs)" : "");
+         likely_cause(text));
   }
 }
 

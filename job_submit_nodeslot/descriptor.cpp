@@ -5,6 +5,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "common/gate.hpp"
 #include "common/record.hpp"
 #include "common/size.hpp"
 
@@ -146,12 +147,17 @@ int submit(const Policy& policy, job_desc_msg_t& job, char** message) {
   }
   const Placement& placement = *decision.placement;
   const std::string qos = qos_name(placement.pool->name, placement.tier->name);
+  // Newer Slurms allow licences only on a het job's first component, which holds back the rest.
+  const bool gated =
+      placement.pool->protect_after && (!request.het_component || job.het_job_offset == 0);
+  const auto licences = gated ? with_gate(view(job.licenses), qos) : std::nullopt;
   tell(message, decision.messages);
 
   // Nothing below throws.
   assign(job.admin_comment, comment);
   assign(job.account, placement.pool->account);
   assign(job.qos, qos);
+  if (licences) assign(job.licenses, *licences);
   if (placement.set_partition) assign(job.partition, policy.default_partition);
   if (placement.set_size) job.min_nodes = job.max_nodes = placement.nodes;
   job.site_factor = NICE_OFFSET + static_cast<uint32_t>(placement.site_factor);

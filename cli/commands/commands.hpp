@@ -29,4 +29,17 @@ struct ExplainOptions {
 };
 int run_explain(const std::string& policy_path, const ExplainOptions& options);
 
+struct WatchOptions {
+  double interval = 10;
+  bool once = false;
+};
+int run_watch(const WatchOptions& options);
+
+struct ReapOptions {
+  bool earlier = false;
+  bool dry_run = false;
+  double timeout = 30;
+};
+int run_reap(const ReapOptions& options);
+
 }  // namespace nodeslot

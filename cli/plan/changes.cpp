@@ -4,6 +4,7 @@
 
 #include "cli/policy/qos_block.hpp"
 #include "cli/policy/qos_options.hpp"
+#include "common/gate.hpp"
 
 namespace nodeslot {
 namespace {
@@ -39,6 +40,7 @@ class Planner {
       commands_.insert(commands_.end(), preempts_.begin(), preempts_.end());
       preempts_.clear();
       if (pool.enforced()) {
+        if (pool.protect_after) plan_gates(pool);
         plan_account(pool);
         for (const RunnerUser& user : site_.policy.runner_users) plan_user(pool, user.name);
       } else {
@@ -135,6 +137,16 @@ class Planner {
     }
     if (const Strings rest = qos_arguments(first, wanted); !rest.empty()) {
       preempts_.push_back(set + rest);
+    }
+  }
+
+  void plan_gates(const Pool& pool) {
+    const char* share = site_.cluster.is_at_least("23.02") ? "allowed=100" : "percentallowed=100";
+    for (const Tier& tier : site_.policy.tiers) {
+      const std::string qos = qos_name(pool.name, tier.name);
+      if (contains(db_.gates, qos)) continue;
+      commands_.push_back({"add", "resource", "name=" + qos, server_, "type=license",
+                           fmt::format("count={}", kGateCount), cluster_, share});
     }
   }
 
@@ -239,7 +251,11 @@ class Planner {
       if (contains(names, association.default_qos)) arguments.emplace_back("DefaultQOS=-1");
       commands_.push_back(modify(association) + arguments);
     }
-    for (const std::string& name : names) commands_.push_back({"delete", "qos", "name=" + name});
+    for (const std::string& name : names) {
+      if (contains(db_.gates, name))
+        commands_.push_back({"delete", "resource", "where", "name=" + name, server_});
+      commands_.push_back({"delete", "qos", "name=" + name});
+    }
   }
 
   const Site& site_;
@@ -247,6 +263,7 @@ class Planner {
   Findings& findings_;
   std::string cluster_;
   std::string mark_;
+  std::string server_ = fmt::format("server={}", kGateServer);
   bool adopt_ = false;
   Commands commands_;
   Commands preempts_;

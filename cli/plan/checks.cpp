@@ -113,7 +113,7 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
 // From 23.02, an allowed or denied account takes in the accounts below it.
 Strings names_for_account(const Site& site, const Pool& pool) {
   Strings names = {pool.account};
-  if (site.cluster.config.text("SLURM_VERSION") < "23.02") return names;
+  if (!site.cluster.is_at_least("23.02")) return names;
   const Association* own = site.accounting.association(pool.account);
   std::string parent = !pool.parent_account.empty() ? pool.parent_account
                        : own != nullptr             ? own->parent

@@ -51,7 +51,8 @@ void check_queued_jobs(const Site& site, const Pool& pool, Findings& findings) {
   for (const Job& job : site.jobs) {
     if (job.state == Job::State::ended) continue;
     if (job.account != pool.account) {
-      uncounted += job.record && job.record->pool == pool.name ? 1 : 0;
+      const auto record = job.record();
+      uncounted += record && record->pool == pool.name ? 1 : 0;
     } else if (job.state == Job::State::pending) {
       Need& need = pending[job.het_id != 0 ? job.het_id : job.id];
       need.in_pool += job.min_nodes;

@@ -1,22 +1,16 @@
 #include "cli/slurm/controller.hpp"
 
-#include <slurm/slurm.h>
-#include <slurm/slurm_errno.h>
-
 #include <cerrno>
+#include <ctime>
 #include <memory>
 #include <span>
 
+#include "cli/slurm/libslurm.hpp"
 #include "cli/slurm/process.hpp"
 #include "common/error.hpp"
 
-extern "C" slurm_conf_t slurm_conf;
-
 namespace nodeslot {
 namespace {
-
-// Not at start-up: without a slurm.conf it exits, and `check` and `explain` need none.
-void connect() { [[maybe_unused]] static const bool done = (slurm_init(nullptr), true); }
 
 [[noreturn]] void controller_down(std::string_view cause) {
   fail("cannot read from slurmctld; is it up? ({})", cause);
@@ -25,7 +19,7 @@ void connect() { [[maybe_unused]] static const bool done = (slurm_init(nullptr),
 // Calls one of libslurm's loaders, and owns what it gives.
 template <class Message, class Loader>
 auto load(void (*release)(Message*), Loader loader) {
-  connect();
+  start_libslurm();
   Message* message = nullptr;
   if (loader(&message) != SLURM_SUCCESS) controller_down(slurm_strerror(errno));
   return std::unique_ptr<Message, void (*)(Message*)>(message, release);
@@ -88,45 +82,89 @@ Job job_of(const slurm_job_info_t& info) {
   job.state = state == JOB_PENDING                             ? Job::State::pending
               : state == JOB_RUNNING || state == JOB_SUSPENDED ? Job::State::running
                                                                : Job::State::ended;
+  job.array_id = info.array_job_id;
+  job.has_started = job.state != Job::State::pending && !view(info.nodes).empty();
+  job.has_dependency = !view(info.dependency).empty();
+  job.was_requeued = info.restart_cnt > 0;
+  job.reason = view(reason_name(info.state_reason));
+  job.name = view(info.name);
+  job.submit_host = view(info.alloc_node);
+  job.partitions = view(info.partition);
   job.account = view(info.account);
   job.qos = view(info.qos);
+  job.licences = view(info.licenses);
+  job.admin_comment = view(info.admin_comment);
+  job.priority = info.priority;
   job.min_nodes = info.num_nodes;
-  job.record = read_record(view(info.admin_comment));
+  if (job.state == Job::State::running) job.nodes = node_set(info.node_inx);
+  job.required_nodes = node_set(info.req_node_inx);
+  job.excluded_nodes = node_set(info.exc_node_inx);
+  job.submit_time = info.submit_time;
+  job.eligible_time = info.eligible_time;
+  job.start_time = info.start_time;
   return job;
 }
 
-}  // namespace
+// Hidden partitions too, and none of a federation's other clusters.
+constexpr uint16_t kShow = SHOW_ALL | SHOW_LOCAL;
 
-LocalConfig load_local_config() {
-  connect();
-  return {std::string(view(slurm_conf.state_save_location)), slurm_conf.slurm_user_id};
+template <class Loader>
+std::vector<Job> jobs_from(Loader loader) {
+  const auto message = load(slurm_free_job_info_msg, loader);
+  std::vector<Job> jobs;
+  jobs.reserve(message->record_count);
+  for (const slurm_job_info_t& info : std::span(message->job_array, message->record_count)) {
+    jobs.push_back(job_of(info));
+  }
+  return jobs;
 }
 
-Cluster load_cluster() {
+Cluster load_layout() {
   Cluster cluster;
-  cluster.config = load_config();
   const auto nodes =
-      load(slurm_free_node_info_msg, [](auto** out) { return slurm_load_node(0, out, SHOW_ALL); });
+      load(slurm_free_node_info_msg, [](auto** out) { return slurm_load_node(0, out, kShow); });
   for (const node_info_t& info : std::span(nodes->node_array, nodes->record_count)) {
     cluster.nodes.push_back(node_of(info));
   }
   const auto partitions = load(slurm_free_partition_info_msg,
-                               [](auto** out) { return slurm_load_partitions(0, out, SHOW_ALL); });
+                               [](auto** out) { return slurm_load_partitions(0, out, kShow); });
   for (const auto& info : std::span(partitions->partition_array, partitions->record_count)) {
     cluster.partitions.push_back(partition_of(info));
   }
   return cluster;
 }
 
+}  // namespace
+
+LocalConfig load_local_config() {
+  start_libslurm();
+  return {std::string(view(slurm_conf.state_save_location)), slurm_conf.slurm_user_id};
+}
+
+Cluster load_cluster() {
+  Cluster cluster = load_layout();
+  cluster.config = load_config();
+  return cluster;
+}
+
 std::vector<Job> load_jobs() {
-  const auto message = load(slurm_free_job_info_msg, [](auto** out) {
-    return slurm_load_jobs(0, out, SHOW_ALL | SHOW_LOCAL);
-  });
-  std::vector<Job> jobs;
-  for (const slurm_job_info_t& info : std::span(message->job_array, message->record_count)) {
-    jobs.push_back(job_of(info));
+  return jobs_from([](auto** out) { return slurm_load_jobs(0, out, kShow); });
+}
+
+std::vector<Job> load_jobs_of(uint32_t uid) {
+  return jobs_from([&](auto** out) { return slurm_load_job_user(out, uid, kShow); });
+}
+
+Snapshot load_snapshot() {
+  Snapshot snapshot{load_layout(), load_jobs(), {}, 0};
+  const auto message = load(slurm_free_reservation_info_msg,
+                            [](auto** out) { return slurm_load_reservations(0, out); });
+  for (const reserve_info_t& info : std::span(message->reservation_array, message->record_count)) {
+    snapshot.reservations.push_back(
+        {std::string(view(info.name)), std::string(view(info.licenses)), info.end_time});
   }
-  return jobs;
+  snapshot.now = std::time(nullptr);
+  return snapshot;
 }
 
 }  // namespace nodeslot

@@ -14,5 +14,9 @@ LocalConfig load_local_config();
 
 Cluster load_cluster();
 std::vector<Job> load_jobs();
+std::vector<Job> load_jobs_of(uint32_t uid);
+
+// Four RPCs, however long the queue.
+Snapshot load_snapshot();
 
 }  // namespace nodeslot

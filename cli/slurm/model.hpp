@@ -49,6 +49,9 @@ struct Cluster {
   std::vector<Partition> partitions;
 
   [[nodiscard]] std::string name() const { return lower(config.text("ClusterName")); }
+  [[nodiscard]] bool is_at_least(std::string_view version) const {
+    return config.text("SLURM_VERSION") >= version;
+  }
   [[nodiscard]] bool is_up(uint32_t node) const { return node < nodes.size() && nodes[node].up; }
   [[nodiscard]] const Partition* partition(std::string_view name) const;
   [[nodiscard]] NodeSet nodes_of(const Strings& partition_names) const;
@@ -58,13 +61,56 @@ struct Job {
   enum class State : uint8_t { pending, running, ended };
 
   uint32_t id = 0;
-  uint32_t het_id = 0;  // the first component's id, or 0
+  uint32_t het_id = 0;    // the first component's id, or 0
+  uint32_t array_id = 0;  // or 0
   uint32_t uid = 0;
   State state = State::pending;
+  bool has_started = false;
+  bool has_dependency = false;
+  bool was_requeued = false;
+  std::string reason = "None";
+  std::string name;
+  std::string submit_host;
+  std::string partitions;
   std::string account;
   std::string qos;
-  uint32_t min_nodes = 1;
-  std::optional<Record> record;
+  std::string licences;
+  std::string admin_comment;
+  uint32_t priority = 0;   // 0 while it is held
+  uint32_t min_nodes = 1;  // once it runs, the nodes that it has
+  NodeSet nodes;
+  NodeSet required_nodes;
+  NodeSet excluded_nodes;
+  int64_t submit_time = 0;
+  int64_t eligible_time = 0;
+  int64_t start_time = 0;
+
+  // The id that sbatch printed.
+  [[nodiscard]] uint32_t submission_id() const {
+    return het_id != 0 ? het_id : array_id != 0 ? array_id : id;
+  }
+  [[nodiscard]] std::optional<Record> record() const { return read_record(admin_comment); }
+};
+
+struct JobUpdate {
+  uint32_t job = 0;
+  std::optional<std::string> licences;
+  bool start_now = false;
+
+  bool operator==(const JobUpdate&) const = default;
+};
+
+struct Reservation {
+  std::string name;
+  std::string licences;
+  int64_t end_time = 0;
+};
+
+struct Snapshot {
+  Cluster cluster;  // without its config
+  std::vector<Job> jobs;
+  std::vector<Reservation> reservations;
+  int64_t now = 0;
 };
 
 struct Qos {
@@ -96,6 +142,7 @@ struct Accounting {
   std::vector<Association> associations;  // of this cluster
   std::map<std::string, SlurmUser> users;
   Strings tres;
+  Strings gates;  // the QoS that have a gate licence on this cluster
 
   // The one without a partition.
   [[nodiscard]] const Association* association(std::string_view account,

@@ -3,6 +3,7 @@
 #include "cli/policy/qos_options.hpp"
 #include "cli/slurm/process.hpp"
 #include "common/error.hpp"
+#include "common/gate.hpp"
 
 namespace nodeslot {
 namespace {
@@ -92,6 +93,9 @@ Accounting load_accounting(const std::string& cluster) {
   }
   for (const Strings& row : show({"tres"}, {"Type", "Name%200"})) {
     accounting.tres.push_back(lower(row[1].empty() ? row[0] : row[0] + "/" + row[1]));
+  }
+  for (const Strings& row : show({"resource", "withclusters"}, {"Server", "Cluster", "Name"})) {
+    if (row[0] == kGateServer && row[1] == cluster) accounting.gates.push_back(row[2]);
   }
   return accounting;
 }

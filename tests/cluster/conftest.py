@@ -53,3 +53,20 @@ def plugstack():
     original = path.read_text()
     yield path
     path.write_text(original)
+
+
+@pytest.fixture
+def watcher():
+    """watcher() starts `nodeslot watch`, and gives its process."""
+    started = []
+
+    def start(*options):
+        started.append(harness.spawn("nodeslot", "watch", "--interval=0.5s", *options, user="slurm", log=None))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.wait(60)
+    harness.cancel_all()
+    run("nodeslot", "watch", "--once")

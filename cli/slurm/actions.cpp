@@ -1,0 +1,75 @@
+#include "cli/slurm/actions.hpp"
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+
+#include "cli/slurm/libslurm.hpp"
+#include "common/error.hpp"
+
+namespace nodeslot {
+namespace {
+
+void check(bool succeeded, std::initializer_list<int> harmless, const char* action,
+           const std::string& object) {
+  const int error = errno;
+  if (!succeeded && !contains(harmless, error)) {
+    fail("cannot {} {}: {}", action, object, slurm_strerror(error));
+  }
+}
+
+resv_desc_msg_t describe(Reservation& reservation) {
+  resv_desc_msg_t message;
+  slurm_init_resv_desc_msg(&message);
+  message.name = reservation.name.data();
+  message.licenses = reservation.licences.data();
+  message.end_time = reservation.end_time;
+  return message;
+}
+
+}  // namespace
+
+void update_job(JobUpdate change) {
+  job_desc_msg_t update;
+  slurm_init_job_desc_msg(&update);
+  address_job(update, change.job);
+  if (change.licences) update.licenses = change.licences->data();
+  if (change.start_now) update.begin_time = std::time(nullptr);
+  check(slurm_update_job(&update) == SLURM_SUCCESS,
+        {ESLURM_INVALID_JOB_ID, ESLURM_JOB_FINISHED, ESLURM_JOB_NOT_PENDING,
+         ESLURM_JOB_NOT_PENDING_NOR_RUNNING},
+        "update job", std::to_string(change.job));
+}
+
+void cancel_job(const Job& job) {
+  const std::string id = std::to_string(job.submission_id());
+  check(slurm_kill_job2(id.c_str(), SIGKILL, 0, nullptr) == SLURM_SUCCESS,
+        {ESLURM_INVALID_JOB_ID, ESLURM_ALREADY_DONE, ESLURM_TRANSITION_STATE_NO_UPDATE},
+        "cancel job", id);
+}
+
+void create_reservation(Reservation reservation) {
+  resv_desc_msg_t message = describe(reservation);
+  std::string users = "root";
+  message.users = users.data();
+  message.start_time = std::time(nullptr);
+  message.flags = RESERVE_FLAG_ANY_NODES | RESERVE_FLAG_IGN_JOBS;
+  char* name = slurm_create_reservation(&message);
+  check(name != nullptr, {ESLURM_RESERVATION_NAME_DUP}, "create reservation", reservation.name);
+  std::free(name);
+}
+
+void update_reservation(Reservation reservation) {
+  resv_desc_msg_t message = describe(reservation);
+  check(slurm_update_reservation(&message) == SLURM_SUCCESS, {ESLURM_RESERVATION_INVALID},
+        "extend reservation", reservation.name);
+}
+
+void delete_reservation(std::string name) {
+  reservation_name_msg_t message{name.data()};
+  check(slurm_delete_reservation(&message) == SLURM_SUCCESS, {ESLURM_RESERVATION_INVALID},
+        "delete reservation", name);
+}
+
+}  // namespace nodeslot

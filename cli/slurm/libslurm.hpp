@@ -1,0 +1,42 @@
+// The commands' use of libslurm. Every difference between Slurm versions is here.
+#pragma once
+
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+
+// Exported, but not in slurm.h.
+extern "C" {
+extern slurm_conf_t slurm_conf;
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
+const char* slurm_job_state_reason_string(job_state_reason reason);
+#else
+const char* slurm_job_reason_string(job_state_reason reason);
+#endif
+}
+
+namespace nodeslot {
+
+// Not at start-up: without a slurm.conf it exits, and `check` and `explain` need none.
+inline void start_libslurm() {
+  [[maybe_unused]] static const bool done = (slurm_init(nullptr), true);
+}
+
+inline const char* reason_name(uint32_t reason) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
+  return slurm_job_state_reason_string(static_cast<job_state_reason>(reason));
+#else
+  return slurm_job_reason_string(static_cast<job_state_reason>(reason));
+#endif
+}
+
+// By number, not job_id_str, which would also take in a whole array or het job.
+template <class Descriptor>
+void address_job(Descriptor& update, uint32_t id) {
+  if constexpr (requires { update.step_id.job_id; }) {
+    update.step_id.job_id = id;
+  } else {
+    update.job_id = id;
+  }
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,22 @@
+// The gate that `nodeslot watch` closes. Each job asks for one licence of its QoS, of which there
+// are plenty; a reservation of all of them holds back every job that still asks.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace nodeslot {
+
+constexpr std::string_view kGateServer = "nodeslot";
+constexpr uint32_t kGateCount = 1'000'000;
+
+std::string gate_licence(std::string_view qos);
+
+bool has_gate(std::string_view licences);
+std::string without_gate(std::string_view licences);
+
+// Nothing for a request of the form `a|b`, to which Slurm allows no addition.
+std::optional<std::string> with_gate(std::string_view licences, std::string_view qos);
+
+}  // namespace nodeslot

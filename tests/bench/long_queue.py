@@ -1,0 +1,49 @@
+"""What the commands cost with 10,000 pending jobs. Runs inside a sandbox."""
+
+import re
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+from harness import *
+
+
+def fill(count):
+    def submit(index):
+        env = github(PR if index % 2 else {}, NODE_COUNT=1 + index % 4, RUNNER_TRACKING_ID=f"github_{index}")
+        run("sbatch", "--exclusive", "--wrap", "sleep 9999", user="gha", env=env, quiet=True)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(submit, range(count)))
+
+
+def once(command):
+    """Seconds and peak MB. GNU time, since a child of this process would inherit its peak."""
+    start = time.perf_counter()
+    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL,
+                            stderr=subprocess.PIPE, text=True, check=True)
+    return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
+
+
+def rpcs_of(command):
+    run("sdiag", "--reset", quiet=True)
+    run(*command, user="slurm", quiet=True)
+    return int(re.search(r"slurm +\( *\d+\) count:(\d+)", run("sdiag", quiet=True).stdout)[1])
+
+
+TICK = ["nodeslot", "watch", "--once"]
+COMMANDS = [["squeue"], TICK]
+
+apply(policy(pool={"protect_after": "1s"}))
+fill(100)
+settle()
+short = rpcs_of(TICK)
+fill(9900 + len(jobs("-t", "R")))
+print(f"RPCs in a tick: {short} with 100 jobs, {rpcs_of(TICK)} with {len(jobs('-t', 'PD'))} pending")
+rounds = [[once(command) for command in COMMANDS] for _ in range(15)]
+times = [median(each[index][0] for each in rounds) for index in range(len(COMMANDS))]
+print("| Command | Median seconds | Over squeue | Peak MB |\n|---|--:|--:|--:|")
+for index, command in enumerate(COMMANDS):
+    peak = max(each[index][1] for each in rounds)
+    print(f"| `{' '.join(command)}` | {times[index]:.3f} | {times[index] / times[0]:.2f} | {peak:.0f} |")

@@ -1,0 +1,110 @@
+import pytest
+from watching import *
+
+HELD_BACK = {"ns-h100-pr", "ns-h100-default"}
+
+
+@pytest.fixture(autouse=True)
+def applied():
+    apply(watched())
+
+
+def starve_a_pr_job():
+    """Gives the running job that blocks it, and the job."""
+    blocker = sbatch("--exclusive", env=github(PR))
+    wait_state(blocker, "RUNNING")
+    large = sbatch("-N6", "--exclusive", env=github(PR))
+    wait_for(lambda: gates() == HELD_BACK)
+    return blocker, large
+
+
+def test_the_gate_holds_the_same_and_lower_tiers_and_no_one_else(watcher):
+    watcher()
+    blocker, large = starve_a_pr_job()
+    same, lower = sbatch(env=github(PR, NODESLOT_SCORE=9)), sbatch(env=github())
+    wait_state(sbatch("--exclusive", user="gha-release", env=github(RELEASE)), "RUNNING")
+    theirs = wait_state(sbatch("--exclusive", user="researcher"), "RUNNING")
+    assert theirs["Licenses"] == "(null)"
+    settle()
+    assert [job(each)["State"] for each in (large, same, lower)] == ["PENDING"] * 3
+    run("scancel", blocker)
+    wait_state(large, "RUNNING")
+    wait_state(lower, "RUNNING")
+
+
+def test_a_job_that_cannot_start_closes_no_gate(undo):
+    blocker = sbatch("--exclusive", "-w", "n1", env=github(PR))
+    wait_state(blocker, "RUNNING")
+    run("scontrol", "update", "partition=gpu", "state=down")
+    for options in (["-H"], [f"--dependency=afterok:{blocker}"], ["--begin=now+1hour"], ["-w", "n[11-12]"],
+                    ["--exclude=n[2-4]"]):
+        sbatch("-N5" if "-w" not in options else "-N2", "--exclusive", *options, env=github(PR))
+    sbatch("-N4", "--exclusive", env=github())
+    sbatch("-N8", "--exclusive", user="gha-release", env=github(RELEASE))
+    submitted = time.time()
+    apply(watched(default={"max_nodes": 3}))
+    run("scontrol", "update", "nodename=n[8-12]", "state=drain", "reason=test")
+    undo("scontrol", "update", "nodename=n[8-12]", "state=resume")
+    run("scontrol", "update", "partition=gpu", "state=up")
+    wait_for(lambda: time.time() > submitted + PROTECT_AFTER + 1)
+    run("nodeslot", "watch", "--once")
+    assert len(jobs("-t", "PD")) == 7 and gates() == set()
+
+    # The same tick does close it for a job that can.
+    sbatch("-N6", "--exclusive", env=github(PR))
+    wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and gates() == HELD_BACK)
+    cancel_all()
+    run("nodeslot", "watch", "--once")
+
+
+def test_holding_the_protected_job_opens_the_gate(watcher):
+    watcher()
+    _, large = starve_a_pr_job()
+    small = sbatch(env=github(PR))
+    run("scontrol", "hold", large, user="gha")
+    wait_state(small, "RUNNING")
+
+
+def test_the_pool_resumes_after_the_watcher_is_killed(watcher):
+    process = watcher()
+    starve_a_pr_job()
+    small = sbatch(env=github(PR))
+    settle()
+    assert job(small)["State"] == "PENDING"
+    process.kill()
+    wait_state(small, "RUNNING")
+    watcher()
+    wait_for(lambda: gates() == HELD_BACK)
+
+
+def test_the_watcher_rides_out_a_controller_restart(watcher):
+    process = watcher()
+    blocker, large = starve_a_pr_job()
+    restart_controller()
+    wait_for(lambda: gates() == HELD_BACK)
+    small = sbatch("--exclusive", env=github(PR))
+    run("scancel", blocker)
+    wait_state(large, "RUNNING")
+    assert job(small)["State"] == "PENDING" and process.poll() is None
+
+
+def test_disable_opens_the_gate(watcher):
+    watcher()
+    starve_a_pr_job()
+    run("nodeslot", "disable")
+    wait_for(lambda: gates() == set())
+
+
+def test_a_jobs_own_licences_are_kept(watcher):
+    sacctmgr("add", "resource", "name=tool", "server=site", "type=license", "count=9", "cluster=sandbox",
+             "allowed=100" if slurm_version() >= (23, 2) else "percentallowed=100")
+    wait_state(sbatch("--exclusive", env=github(PR)), "RUNNING")
+    large = sbatch("-N6", "--exclusive", "-L", "tool@site:2,ns-h100-release@nodeslot:5", env=github(PR))
+    assert job(large)["Licenses"] == "tool@site:2,ns-h100-pr@nodeslot"
+    watcher()
+    wait_for(lambda: job(large)["Licenses"] == "tool@site:2")
+
+
+def test_protect_after_never_adds_no_licence():
+    apply(watched(pool={"protect_after": "never"}))
+    assert job(sbatch("-H"))["Licenses"] == "(null)"
