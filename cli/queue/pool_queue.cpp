@@ -21,17 +21,34 @@ bool clears_as_jobs_end(const Job& job) {
   return shared_limit && !spent_budget;
 }
 
-// When a cap lets only part of a het job start, Slurm kills it, requeues it and delays it for a
-// credential's lifetime. That is starvation too, so its wait goes on.
-bool has_bounced(const Job& job, int64_t now) {
-  constexpr int64_t kDelay = 125;
-  return job.het_id != 0 && job.was_requeued && job.eligible_time <= now + kDelay;
-}
+// When a cap lets only part of a het job start, Slurm kills that part, gives it a new submit time
+// and delays it for a credential's lifetime. That is starvation too, so its wait goes on.
+class Bounces {
+ public:
+  explicit Bounces(const Snapshot& snapshot) : now_(snapshot.now) {
+    for (const Job& job : snapshot.jobs) {
+      if (job.het_id != 0 && job.eligible_time <= job.submit_time + 1)
+        partly_due_.insert(job.het_id);
+    }
+  }
 
-int64_t waiting_since(const Job& job, int64_t now) {
-  const auto record = has_bounced(job, now) ? job.record() : std::nullopt;
-  return record ? record->submit_time : std::max(job.submit_time, job.eligible_time);
-}
+  // When the job was first submitted, if it has bounced.
+  [[nodiscard]] std::optional<int64_t> first_submission(const Job& job) const {
+    constexpr int64_t kLifetime = 120;
+    const auto record = job.het_id != 0 ? job.record() : std::nullopt;
+    if (!record || job.eligible_time > now_ + kLifetime + 1) return std::nullopt;
+    // A bounce in its first second looks like --begin, but that delays every component.
+    const int64_t delay = job.eligible_time - job.submit_time;
+    const bool at_once =
+        (delay == kLifetime || delay == kLifetime + 1) && partly_due_.contains(job.het_id);
+    if (!at_once && job.submit_time <= record->submit_time + 1) return std::nullopt;
+    return record->submit_time;
+  }
+
+ private:
+  int64_t now_;
+  std::set<uint32_t> partly_due_;
+};
 
 // The nodes that are up in each partition list, worked out once.
 class Reach {
@@ -63,10 +80,8 @@ Obstacle obstacle_of(const Job& job, const Snapshot& snapshot, Reach& reach, Wai
   waiter.usable_nodes = std::max(waiter.usable_nodes, usable);
   if (job.priority == 0) return Obstacle::held;
   if (job.has_dependency) return Obstacle::dependency;
-  if (job.eligible_time > snapshot.now) {
-    if (!has_bounced(job, snapshot.now)) return Obstacle::not_due;
-    waiter.put_off.push_back(job.id);
-  }
+  if (job.eligible_time > snapshot.now && !contains(waiter.put_off, job.id))
+    return Obstacle::not_due;
   if (!nodes) return Obstacle::partition_down;
   for (const uint32_t node : job.excluded_nodes) usable -= nodes->contains(node) ? 1 : 0;
   const auto is_up = [&](uint32_t node) { return snapshot.cluster.is_up(node); };
@@ -100,6 +115,7 @@ std::vector<Waiter> find_waiters(const PoolQueue& queue, const Snapshot& snapsho
     array_progress[job->array_id] = std::max(array_progress[job->array_id], job->start_time);
   }
   Reach reach(snapshot.cluster);
+  const Bounces bounces(snapshot);
   std::map<uint32_t, Waiter> by_id;
   for (const Job& job : snapshot.jobs) {
     const auto tier = queue.limits.tiers.find(job.qos);
@@ -114,8 +130,11 @@ std::vector<Waiter> find_waiters(const PoolQueue& queue, const Snapshot& snapsho
     }
     waiter.nodes += job.min_nodes;
     waiter.nodes_by_qos[job.qos] += job.min_nodes;
-    waiter.since = std::max({waiter.since, waiting_since(job, snapshot.now),
-                             job.array_id != 0 ? array_progress[job.array_id] : 0});
+    const auto bounced = bounces.first_submission(job);
+    if (bounced && job.eligible_time > snapshot.now) waiter.put_off.push_back(job.id);
+    waiter.since =
+        std::max({waiter.since, bounced.value_or(std::max(job.submit_time, job.eligible_time)),
+                  job.array_id != 0 ? array_progress[job.array_id] : 0});
     const Obstacle obstacle = obstacle_of(job, snapshot, reach, waiter);
     if (waiter.obstacle == Obstacle::none) waiter.obstacle = obstacle;
   }

@@ -39,6 +39,7 @@ def test_a_job_that_cannot_start_closes_no_gate(undo):
     for options in (["-H"], [f"--dependency=afterok:{blocker}"], ["--begin=now+1hour"], ["-w", "n[11-12]"],
                     ["--exclude=n[2-4]"]):
         sbatch("-N5" if "-w" not in options else "-N2", "--exclusive", *options, env=github(PR))
+    sbatch("--begin=now+120", "-N2", ":", "-N2", env=github(PR))
     sbatch("-N4", "--exclusive", env=github())
     sbatch("-N8", "--exclusive", user="gha-release", env=github(RELEASE))
     submitted = time.time()
@@ -48,7 +49,7 @@ def test_a_job_that_cannot_start_closes_no_gate(undo):
     run("scontrol", "update", "partition=gpu", "state=up")
     wait_for(lambda: time.time() > submitted + PROTECT_AFTER + 1)
     run("nodeslot", "watch", "--once")
-    assert len(jobs("-t", "PD")) == 7 and gates() == set()
+    assert len(jobs("-t", "PD")) == 9 and gates() == set()
 
     # The same tick does close it for a job that can.
     sbatch("-N6", "--exclusive", env=github(PR))

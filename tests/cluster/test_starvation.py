@@ -30,7 +30,7 @@ def test_a_het_job_that_slurm_put_off_is_brought_forward(watcher):
     blocker = sbatch("-N4", "--exclusive", **BIG)
     wait_state(blocker, "RUNNING")
     het = sbatch("-N3", "--exclusive", ":", "-N3", "--exclusive", **BIG)
-    wait_for(lambda: "Restarts=1" in run("scontrol", "show", "job", het, quiet=True).stdout)
+    wait_for(lambda: job(het)["Reason"] == "BeginTime")
     watcher()
     wait_for(gates)
     run("scancel", blocker)
