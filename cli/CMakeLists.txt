@@ -1,8 +1,8 @@
 # Logic that needs no Slurm, which the unit tests link.
 nodeslot_library(nodeslot_logic
-  policy/fields.cpp policy/policy_file.cpp policy/qos_block.cpp policy/qos_options.cpp
+  policy/policy_file.cpp policy/qos_block.cpp policy/qos_options.cpp
   plan/changes.cpp plan/checks.cpp plan/findings.cpp plan/impact.cpp plan/order.cpp
-  plan/resolve.cpp queue/pool_queue.cpp queue/protection.cpp slurm/model.cpp)
+  plan/pool_note.cpp plan/resolve.cpp queue/pool_queue.cpp queue/protection.cpp slurm/model.cpp)
 target_link_libraries(nodeslot_logic PUBLIC nodeslot_yaml)
 
 # A library, so that it is position-independent and shares libslurm's own slurm_conf.

@@ -21,15 +21,19 @@ void fail_with_errno(std::string_view action, std::string_view path) {
 std::string read_file(const std::string& path, size_t limit) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) fail_with_errno("read", path);
+  return read_all(file.get(), path, limit);
+}
+
+std::string read_all(int fd, std::string_view name, size_t limit) {
   std::string text;
   std::array<char, 16384> block;
   for (;;) {
-    const ssize_t got = read(file.get(), block.data(), block.size());
+    const ssize_t got = read(fd, block.data(), block.size());
     if (got == 0) return text;
     if (got < 0 && errno == EINTR) continue;
-    if (got < 0) fail_with_errno("read", path);
+    if (got < 0) fail_with_errno("read", name);
     text.append(block.data(), static_cast<size_t>(got));
-    if (text.size() > limit) fail("{} is over the limit of {} KiB", printable(path), limit / 1024);
+    if (text.size() > limit) fail("{} is over the limit of {} KiB", printable(name), limit / 1024);
   }
 }
 

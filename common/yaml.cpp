@@ -184,11 +184,22 @@ std::string with_line_feeds(std::string_view text) {
 
 }  // namespace
 
+const Entry* Node::entry(std::string_view key) const {
+  const auto found = std::find_if(entries.begin(), entries.end(),
+                                  [&](const Entry& one) { return one.key == key; });
+  return found == entries.end() ? nullptr : &*found;
+}
+
 const Node* Node::find(std::string_view key) const {
-  for (const Entry& entry : entries) {
-    if (entry.key == key) return entry.value->is_null() ? nullptr : entry.value.get();
-  }
-  return nullptr;
+  const Entry* found = entry(key);
+  return found == nullptr || found->value->is_null() ? nullptr : found->value.get();
+}
+
+std::optional<bool> Node::truth() const {
+  const std::string word = lower(text);
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return std::nullopt;
 }
 
 std::string Node::digits() const {

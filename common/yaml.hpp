@@ -38,10 +38,13 @@ struct Node {
   [[nodiscard]] bool is_list() const { return kind == Kind::list; }
   [[nodiscard]] bool is_map() const { return kind == Kind::map; }
 
+  [[nodiscard]] const Entry* entry(std::string_view key) const;
   // Nothing if this is no map, or the key is absent or null.
   [[nodiscard]] const Node* find(std::string_view key) const;
   // The text of a number: quoted or not, with `1_000` read as 1000. Empty for a non-scalar.
   [[nodiscard]] std::string digits() const;
+  // YAML 1.1's true and false, with yes, no, on and off.
+  [[nodiscard]] std::optional<bool> truth() const;
   // For a message: the quoted text, "a list", "a map" or "nothing".
   [[nodiscard]] std::string describe() const;
 };

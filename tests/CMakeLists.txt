@@ -20,7 +20,7 @@ foreach(plugin spank job_submit)
   add_test(NAME plugin.${plugin} COMMAND ${plugin}_test $<TARGET_FILE:${plugin}_nodeslot>)
 endforeach()
 
-set(pytest ${PYTEST} -q --tb=short -p no:cacheprovider)
+set(pytest ${PYTEST} -q -rfEs --tb=short -p no:cacheprovider)
 add_test(NAME commands COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/commands)
 set_tests_properties(commands PROPERTIES ENVIRONMENT_MODIFICATION
   "PYTHONDONTWRITEBYTECODE=set:1;PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")

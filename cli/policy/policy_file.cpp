@@ -2,18 +2,17 @@
 
 #include <cmath>
 
-#include "cli/policy/fields.hpp"
 #include "cli/policy/qos_block.hpp"
 #include "common/claims.hpp"
 #include "common/duration.hpp"
 #include "common/error.hpp"
+#include "common/fields.hpp"
 
 namespace nodeslot {
 namespace {
 
-constexpr int64_t kPolicyVersion = 1;
+constexpr int kPolicyVersion = 1;
 constexpr size_t kMaxPoolsOrTiers = 256;
-constexpr size_t kMaxProblemsShown = 100;
 
 struct Alphabet {
   std::string_view shown;
@@ -207,10 +206,7 @@ Policy read_root(const Field& root) {
           {"version", "runner_users", "pools", "tiers", "max_score", "priority_offset"})) {
     return policy;
   }
-  if (const auto version = root.required("version", "1");
-      version && parse_real(version->node().digits()) != kPolicyVersion) {
-    version->expected("1, the only version that this nodeslot reads");
-  }
+  root.require_version(kPolicyVersion);
   if (const auto users = root.required("runner_users", "[gha]")) read_runner_users(*users, policy);
   if (const auto pools = root.required("pools", "{h100: {partitions: [gpu], account: ci-h100}}")) {
     const std::vector<Field> entries = pools->entries();
@@ -238,26 +234,9 @@ Policy read_root(const Field& root) {
 }  // namespace
 
 Policy read_policy(const yaml::Document& document, std::string_view name) {
-  std::vector<Problem> problems;
-  for (const yaml::Duplicate& duplicate : document.duplicates) {
-    problems.push_back({duplicate.line, printable(duplicate.key),
-                        fmt::format("this key is on line {} too; keep one", duplicate.first_line)});
-  }
-  Policy policy = read_root(Field(*document.root, problems));
-  if (problems.empty()) return policy;
-
-  std::stable_sort(problems.begin(), problems.end(),
-                   [](const Problem& a, const Problem& b) { return a.line < b.line; });
-  Strings lines;
-  for (const Problem& problem : problems) {
-    if (lines.size() == kMaxProblemsShown) {
-      lines.push_back(fmt::format("{}: and {} more", name, problems.size() - kMaxProblemsShown));
-      break;
-    }
-    lines.push_back(fmt::format("{}:{}: {}{}{}", name, problem.line, problem.path,
-                                problem.path.empty() ? "" : ": ", problem.message));
-  }
-  throw Error(join(lines, "\n"));
+  Policy policy;
+  read_fields(document, name, [&](const Field& root) { policy = read_root(root); });
+  return policy;
 }
 
 Policy load_policy(const std::string& path) {

@@ -81,11 +81,8 @@ void drop_unset(QosSettings& settings) {
 }  // namespace
 
 QosSettings read_qos_block(const Field& block, const Strings& tier_names) {
-  if (!block.node().is_map() && !block.node().is_null()) {
-    block.expected("a map such as {MaxWall: \"08:00:00\"}");
-  }
   QosSettings settings;
-  for (const Field& field : block.entries()) {
+  for (const Field& field : block.map_entries()) {
     try {
       read_option(field, tier_names, settings);
     } catch (const Error& error) {

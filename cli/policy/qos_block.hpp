@@ -1,7 +1,7 @@
 // A tier's `qos:` block.
 #pragma once
 
-#include "cli/policy/fields.hpp"
+#include "common/fields.hpp"
 
 namespace nodeslot {
 

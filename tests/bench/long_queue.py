@@ -1,12 +1,11 @@
 """What the commands cost with 10,000 pending jobs. Runs inside a sandbox."""
 
 import re
-import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from harness import *
+from measure import once
 
 
 def fill(count):
@@ -16,14 +15,6 @@ def fill(count):
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(submit, range(count)))
-
-
-def once(command):
-    """Seconds and peak MB. GNU time, since a child of this process would inherit its peak."""
-    start = time.perf_counter()
-    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL,
-                            stderr=subprocess.PIPE, text=True, check=True)
-    return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
 
 
 def rpcs_of(command):

@@ -1,8 +1,10 @@
-#include "cli/policy/fields.hpp"
+#include "common/fields.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
+
+#include "common/error.hpp"
 
 namespace nodeslot {
 
@@ -55,10 +57,8 @@ std::vector<Field> Field::items() const {
 }
 
 std::optional<Field> Field::optional(std::string_view key) const {
-  for (const yaml::Entry& entry : node_->entries) {
-    if (entry.key == key) return child(entry);
-  }
-  return std::nullopt;
+  const yaml::Entry* entry = node_->entry(key);
+  return entry != nullptr ? std::optional(child(*entry)) : std::nullopt;
 }
 
 std::optional<Field> Field::required(std::string_view key, std::string_view example) const {
@@ -81,6 +81,43 @@ std::optional<int64_t> Field::whole(int64_t least, int64_t most) const {
   }
   expected(fmt::format("a whole number from {} to {}", least, most));
   return std::nullopt;
+}
+
+std::vector<Field> Field::map_entries() const {
+  if (!node_->is_map() && !node_->is_null()) expected("a map");
+  return entries();
+}
+
+void Field::require_version(int version) const {
+  const auto field = required("version", std::to_string(version));
+  if (field && parse_real(field->node().digits()) != version) {
+    field->expected(fmt::format("{}, the only version that this release reads", version));
+  }
+}
+
+void read_fields(const yaml::Document& document, std::string_view name,
+                 const std::function<void(const Field&)>& read) {
+  constexpr size_t kMaxProblemsShown = 100;
+  std::vector<Problem> problems;
+  for (const yaml::Duplicate& duplicate : document.duplicates) {
+    problems.push_back({duplicate.line, printable(duplicate.key),
+                        fmt::format("this key is on line {} too; keep one", duplicate.first_line)});
+  }
+  read(Field(*document.root, problems));
+  if (problems.empty()) return;
+
+  std::stable_sort(problems.begin(), problems.end(),
+                   [](const Problem& a, const Problem& b) { return a.line < b.line; });
+  Strings lines;
+  for (const Problem& problem : problems) {
+    if (lines.size() == kMaxProblemsShown) {
+      lines.push_back(fmt::format("{}: and {} more", name, problems.size() - kMaxProblemsShown));
+      break;
+    }
+    lines.push_back(fmt::format("{}:{}: {}{}{}", name, problem.line, problem.path,
+                                problem.path.empty() ? "" : ": ", problem.message));
+  }
+  throw Error(join(lines, "\n"));
 }
 
 }  // namespace nodeslot

@@ -1,6 +1,7 @@
 // Strict, typed reading of YAML that collects every problem instead of stopping at the first.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,10 +33,14 @@ class Field {
   // Whether this is a map. Each key outside `known` is a problem.
   [[nodiscard]] bool is_map_of(const Strings& known) const;
   [[nodiscard]] std::vector<Field> entries() const;
+  // The same, but anything other than a map or nothing is a problem.
+  [[nodiscard]] std::vector<Field> map_entries() const;
   // A single value counts as a list of one.
   [[nodiscard]] std::vector<Field> items() const;
   [[nodiscard]] std::optional<Field> optional(std::string_view key) const;
   [[nodiscard]] std::optional<Field> required(std::string_view key, std::string_view example) const;
+
+  void require_version(int version) const;
 
   [[nodiscard]] std::optional<std::string> text() const;
   [[nodiscard]] std::optional<int64_t> whole(int64_t least, int64_t most) const;
@@ -60,5 +65,10 @@ class Field {
   std::string path_;
   std::vector<Problem>* problems_;
 };
+
+// Calls `read` with the root. Then throws one Error that lists every problem, a line each, as
+// "name:line: key: message". A repeated key is a problem too.
+void read_fields(const yaml::Document& document, std::string_view name,
+                 const std::function<void(const Field&)>& read);
 
 }  // namespace nodeslot

@@ -1,0 +1,10 @@
+import subprocess
+import time
+
+
+def once(command):
+    """Seconds and peak MB. GNU time, since a child of this process would inherit its peak."""
+    start = time.perf_counter()
+    result = subprocess.run(["/usr/bin/time", "-f", "%M", *command], stdout=subprocess.DEVNULL,
+                            stderr=subprocess.PIPE, text=True, check=True)
+    return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024

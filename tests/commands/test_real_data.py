@@ -1,0 +1,65 @@
+import json
+from itertools import groupby
+
+import pytest
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@pytest.fixture
+def matrix(cli, data):
+    def run(values, *options):
+        return lines_of(cli("nodeslot-ci", "matrix", "--runners", data / "inferencex/runners.yaml",
+                            "--recipes", data / "inferencex/recipes", "--recipes", data / "srt-slurm/recipes",
+                            "--priority-policy", data / "inferencex/ci-priority.yaml", *options,
+                            stdin="\n".join(map(json.dumps, values))).stdout)
+
+    return run
+
+
+@pytest.fixture
+def cases(data):
+    return lines_of((data / "inferencex/matrix.jsonl").read_text())
+
+
+def at_their_count(case):
+    return {**case["row"], "node-count": case["inferencex_nodes"]}
+
+
+def test_every_row_gets_the_count_that_srt_slurm_allocates(matrix, cases):
+    assert len(cases) == 2535
+    assert [out["row"]["node-count"] for out in matrix(cases)] == [case["nodes"] for case in cases]
+
+
+@pytest.mark.parametrize("event", ["pull_request", "push"])
+def test_every_priority(matrix, cases, event):
+    rows = matrix(map(at_their_count, cases), "--event-name", event)
+    assert [row["priority"] for row in rows] == [case[f"priority_{event}"] for case in cases]
+
+
+def test_every_label_case(matrix, cases, data):
+    def options(case):
+        return ["--event-name", case["event"], "--labels-json", json.dumps(case["labels"]),
+                "--criteria-json", json.dumps(case["criteria"])]
+
+    all_cases = lines_of((data / "inferencex/priority-cases.jsonl").read_text())
+    assert len(all_cases) == 240
+    for shared, group in groupby(sorted(all_cases, key=options), options):
+        group = list(group)
+        rows = matrix([at_their_count(cases[case["line"] - 1]) for case in group], *shared)
+        assert [row["priority"] for row in rows] == [case["priority"] for case in group]
+
+
+def test_sglangs_output(cli, data):
+    calls = (data / "sglang/expected.txt").read_text().split("### args: ")[1:]
+    assert len(calls) == 15
+    for call in calls:
+        args, _, rest = call.partition("\n")
+        output, _, status = rest.partition("### exit: ")
+        stdout, _, stderr = output.partition("### stderr\n")
+        result = cli("nodeslot-ci", "runner-config", "--file", data / "sglang/runner_configs.yml", *args.split(),
+                     status=int(status))
+        assert result.stdout == stdout
+        assert result.stderr == stderr or args in ("", "--map")  # usage errors are in this command's own words

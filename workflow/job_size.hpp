@@ -1,0 +1,39 @@
+// The rules that give a job's node count.
+#pragma once
+
+#include "common/table.hpp"
+#include "workflow/commands.hpp"
+#include "workflow/job_spec.hpp"
+#include "workflow/recipe_store.hpp"
+#include "workflow/runners_file.hpp"
+
+namespace nodeslot {
+
+struct JobSize {
+  uint32_t nodes = 1;
+  bool estimated = false;
+  std::string source;
+  std::string warning;  // a recipe was found, but gives no single size
+};
+
+class Sizer {
+ public:
+  explicit Sizer(const SizingOptions& options);
+
+  // Throws Error for bad input, and under --strict for an estimate.
+  JobSize size(const JobSpec& spec);
+
+ private:
+  JobSize apply_rules(const JobSpec& spec);
+  [[nodiscard]] JobSize sum_roles(const JobSpec& spec) const;
+
+  RunnersFile runners_;
+  RecipeStore recipes_;
+  bool strict_;
+};
+
+// What --audit prints.
+Table audit_table();
+Strings audit_row(const std::string& job, const JobSize& size);
+
+}  // namespace nodeslot

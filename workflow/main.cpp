@@ -1,0 +1,116 @@
+#include "common/command_line.hpp"
+#include "workflow/actions.hpp"
+#include "workflow/commands.hpp"
+
+namespace nodeslot {
+namespace {
+
+struct Options {
+  std::string matrix_file = "-";
+  SizingOptions sizing;
+  PriorityOptions priority;
+  bool github_env = false;
+  LabelsOptions labels;
+  RunnerConfigOptions config;
+};
+
+CLI::Option* add_sizing_options(CLI::App* command, SizingOptions& sizing) {
+  command
+      ->add_option("--recipes", sizing.recipes,
+                   "Where CONFIG_FILE=recipes/PATH is found; may be repeated")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+  command->add_flag("--audit", sizing.audit, "Print each count and where it came from instead");
+  command->add_flag("--strict", sizing.strict, "Fail on an estimate");
+  return command->add_option("--runners", sizing.runners, "runners.yaml, for the GPUs per node")
+      ->type_name("FILE");
+}
+
+void add_sizing_commands(CommandLine& line, Options& options) {
+  PriorityOptions& priority = options.priority;
+  CLI::App* matrix =
+      line.add("matrix", "Add node-count and priority to each row of a matrix",
+               "nodeslot-ci matrix matrix.json --runners runners.yaml --recipes recipes",
+               [&] { return run_matrix(options.matrix_file, options.sizing, priority); });
+  matrix->add_option("file", options.matrix_file, "JSON or JSON Lines (default: stdin)");
+  add_sizing_options(matrix, options.sizing)->required();
+  matrix->add_option("--priority-policy", priority.policy, "ci-priority.yaml; adds a priority")
+      ->type_name("FILE");
+  matrix->add_option("--event-name", priority.event, "The workflow's event, such as push");
+  matrix->add_option("--labels-json", priority.labels_json,
+                     "The pull request's labels, as a JSON array");
+  matrix->add_option("--criteria-json", priority.criteria_json,
+                     "The only facts that count, as a JSON array");
+
+  CLI::App* count =
+      line.add("node-count", "Print this job's node count, from the workflow's variables",
+               "nodeslot-ci node-count --runners runners.yaml --recipes recipes --github-env",
+               [&] { return run_node_count(options.sizing, options.github_env); });
+  add_sizing_options(count, options.sizing);
+  count->add_flag("--github-env", options.github_env,
+                  "Export it as NODESLOT_NODE_COUNT, unless it is an estimate");
+}
+
+void add_labels_command(CommandLine& line, LabelsOptions& labels) {
+  using Format = LabelsOptions::Format;
+  CLI::App* command =
+      line.add("labels", "Plan static nodes:N runner labels, for a site without the plugins",
+               "nodeslot-ci labels --runners runners.yaml cluster:h100 --sizes 1,2,3",
+               [&] { return run_labels(labels); });
+  command->add_option("cluster_label", labels.label, "The label whose runners share the pool")
+      ->required();
+  command->add_option("--runners", labels.runners, "runners.yaml")->type_name("FILE")->required();
+  command
+      ->add_option("--pool-size", labels.pool_size,
+                   "The pool's nodes (default: one for each runner)")
+      ->check(CLI::Range(1, 10'000));
+  command->add_option("--sizes", labels.sizes, "The job sizes in use (default: all that fit)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 10'000));
+  add_format(command, labels.format,
+             {{"table", Format::table}, {"json", Format::json}, {"gh", Format::gh}});
+  command
+      ->add_option("--org", labels.organisation, "For gh: the organisation that owns the runners")
+      ->excludes(command->add_option("--repo", labels.repository,
+                                     "For gh: OWNER/NAME (default: the current one)"));
+}
+
+void add_config_command(CommandLine& line, RunnerConfigOptions& config) {
+  CLI::App* command =
+      line.add("runner-config", "Print an entry of runner_configs.yml for $GITHUB_OUTPUT",
+               "nodeslot-ci runner-config --file runner_configs.yml 8-gpu-h200",
+               [&] { return run_runner_config(config); });
+  // As functions, since CLI11 would take an empty value for none.
+  CLI::Option* map = command->add_option_function<std::string>(
+      "--map", [&](const std::string& label) { config.map_label = label; },
+      "Print every entry's runs_on instead, with this for $b200_runner");
+  command->add_option_function<std::string>(
+      "name", [&](const std::string& name) { config.name = name; }, "The entry");
+  command->add_option("--file", config.file, "runner_configs.yml")->type_name("FILE")->required();
+  command->add_option("--set", config.settings, "Fill the placeholder $NAME; may be repeated")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  command->add_option("--github-env", config.env_name, "Export rdma_devices under this name")
+      ->type_name("VARIABLE")
+      ->excludes(map);
+}
+
+}  // namespace
+}  // namespace nodeslot
+
+int main(int argc, char** argv) {
+  using namespace nodeslot;
+  try {
+    Options options;
+    CommandLine line("nodeslot-ci", "Node counts, scores and labels for a repository's Slurm jobs.",
+                     "nodeslot-ci " VERSION);
+    add_sizing_commands(line, options);
+    add_labels_command(line, options.labels);
+    add_config_command(line, options.config);
+    return line.run(argc, argv);
+  } catch (const std::exception& error) {
+    report_error(error.what());
+    return 1;
+  }
+}

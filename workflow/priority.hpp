@@ -1,0 +1,37 @@
+// A matrix row's score under ci-priority.yaml.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "workflow/commands.hpp"
+#include "workflow/json_stream.hpp"
+
+namespace nodeslot {
+
+// In units of 1e-18, so that sums of decimals are exact.
+__extension__ using Decimal = __int128;
+
+class Scorer {
+ public:
+  // Throws Error for a bad policy, bad JSON or an unknown criterion.
+  explicit Scorer(const PriorityOptions& options);
+
+  // With three decimals, rounded half up.
+  [[nodiscard]] std::string score(const Json& row, uint32_t nodes) const;
+
+ private:
+  using Amounts = std::vector<std::pair<std::string, Decimal>>;  // in file order
+
+  void check_criteria() const;
+  [[nodiscard]] bool counts(std::string_view fact) const;
+  [[nodiscard]] Decimal amount_for(const std::string& table, const std::string& value) const;
+
+  std::optional<Strings> criteria_;
+  Decimal start_ = 0;  // all that is the same for every row
+  std::optional<Decimal> outright_;
+  std::map<std::string, Decimal> singles_;
+  std::map<std::string, Amounts> tables_;
+};
+
+}  // namespace nodeslot

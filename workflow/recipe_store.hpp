@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include "common/text.hpp"
+#include "workflow/recipe.hpp"
+
+namespace nodeslot {
+
+// Finds recipes in the --recipes folders, and reads each once. Everything here throws Error.
+class RecipeStore {
+ public:
+  explicit RecipeStore(const Strings& folders);
+
+  // For `recipes/PATH[:selector]`. Nothing if no folder has the file.
+  std::optional<RecipeSize> size(std::string_view config_file);
+
+ private:
+  struct Loaded {
+    std::string name;
+    yaml::NodePtr root;  // null if not found, or broken
+    std::string error;
+  };
+  [[nodiscard]] Loaded load(const std::filesystem::path& relative) const;
+
+  std::vector<std::filesystem::path> folders_;
+  std::map<std::string, Loaded> loaded_;
+};
+
+}  // namespace nodeslot
