@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/plan/pool_note.hpp"
 #include "cli/policy/qos_block.hpp"
 #include "cli/policy/qos_options.hpp"
 #include "common/gate.hpp"
@@ -29,7 +30,7 @@ class Planner {
         db_(site.accounting),
         findings_(findings),
         cluster_("cluster=" + site.cluster.name()),
-        // With the cluster's name, since clusters that share a slurmdbd share its QoS.
+        // With the cluster's name, since clusters that share a slurmdbd share its accounts.
         mark_("[nodeslot " + site.cluster.name() + "]") {}
 
   Commands changes(bool adopt) {
@@ -40,7 +41,6 @@ class Planner {
       commands_.insert(commands_.end(), preempts_.begin(), preempts_.end());
       preempts_.clear();
       if (pool.enforced()) {
-        if (pool.protect_after) plan_gates(pool);
         plan_account(pool);
         for (const RunnerUser& user : site_.policy.runner_users) plan_user(pool, user.name);
       } else {
@@ -52,9 +52,9 @@ class Planner {
 
   Commands pruning(bool prune) {
     Strings unused;
-    for (const auto& [name, qos] : db_.qos) {
+    for (const auto& [name, gate] : db_.gates) {
       const auto names = split_qos_name(name);
-      if (!names || !is_ours(qos.description) ||
+      if (!names || !owns_qos(name) ||
           (site_.policy.pool_named(names->pool) != nullptr &&
            site_.policy.tier_named(names->tier) != nullptr)) {
         continue;
@@ -74,26 +74,45 @@ class Planner {
   }
 
  private:
-  [[nodiscard]] bool is_ours(const std::string& description) const {
-    return description.find(mark_) != std::string::npos;
+  [[nodiscard]] bool owns_qos(const std::string& name) const {
+    const auto gate = db_.gates.find(name);
+    return gate != db_.gates.end() && gate->second.cluster == site_.cluster.name();
   }
 
   [[nodiscard]] bool owns_account(const std::string& account) const {
     const auto found = db_.account_descriptions.find(account);
-    return found != db_.account_descriptions.end() && is_ours(found->second);
+    return found != db_.account_descriptions.end() &&
+           found->second.find(mark_) != std::string::npos;
   }
 
-  // Marks an existing object, and keeps its description.
-  void claim(const std::string& kind, const std::string& name, const std::string& description) {
-    if (is_ours(description)) return;
-    if (!adopt_) {
-      findings_.add(Level::blocker, "not-ours",
-                    fmt::format("{} {} exists, and nodeslot did not create it for this cluster",
-                                kind == "qos" ? "QoS" : kind, name),
-                    "choose another name, or pass --adopt to let nodeslot change it");
+  void require_adopt(std::string_view kind, const std::string& name) {
+    if (adopt_) return;
+    findings_.add(
+        Level::blocker, "not-ours",
+        fmt::format("{} {} exists, and nodeslot did not create it for this cluster", kind, name),
+        "choose another name, or pass --adopt to let nodeslot change it");
+  }
+
+  // Before the QoS, so that an interrupted apply leaves none that looks foreign.
+  void plan_gate(const Pool& pool, const std::string& qos) {
+    const std::string note = format_pool_note(pool);
+    const auto gate = db_.gates.find(qos);
+    if (gate == db_.gates.end()) {
+      if (db_.qos.contains(qos)) require_adopt("QoS", qos);
+      commands_.push_back(
+          {"add", "resource", "name=" + qos, server_, "type=license",
+           fmt::format("count={}", kGateCount), cluster_,
+           site_.cluster.is_at_least("23.02") ? "allowed=100" : "percentallowed=100",
+           "Description=" + note});
+    } else if (!owns_qos(qos)) {
+      findings_.add(
+          Level::blocker, "other-cluster",
+          fmt::format("QoS {} belongs to nodeslot on cluster {}", qos, quote(gate->second.cluster)),
+          "clusters that share a slurmdbd need different pool names");
+    } else if (gate->second.note != note) {
+      commands_.push_back(
+          {"modify", "resource", "where", "name=" + qos, server_, "set", "Description=" + note});
     }
-    commands_.push_back({"modify", kind, "where", "name=" + name, "set",
-                         fmt::format("Description={}", trim(description + " " + mark_))});
   }
 
   [[nodiscard]] Strings modify(const Association& association) const {
@@ -115,9 +134,10 @@ class Planner {
     const std::string name = qos_name(pool.name, tier.name);
     const auto live = db_.qos.find(name);
     const bool exists = live != db_.qos.end();
-    if (!pool.enforced() && !(exists && is_ours(live->second.description))) return;
+    if (!pool.enforced() && !(exists && owns_qos(name))) return;
+    plan_gate(pool, name);
 
-    const QosSettings had = exists ? live->second.settings : QosSettings{};
+    const QosSettings had = exists ? live->second : QosSettings{};
     const QosSettings wanted = qos_for(pool, tier);
     QosSettings first = wanted;
     first["Preempt"] =
@@ -125,9 +145,8 @@ class Planner {
     const Strings set = {"modify", "qos", "where", "name=" + name, "set"};
     const Strings arguments = qos_arguments(had, first);
     if (!exists) {
-      commands_.push_back(Strings{"add", "qos", name, "Description=" + mark_} + arguments);
+      commands_.push_back(Strings{"add", "qos", name} + arguments);
     } else {
-      claim("qos", name, live->second.description);
       if (!arguments.empty()) commands_.push_back(set + arguments);
       // On 22.05, clearing Preempt leaves a stray link in slurmdbd's cache, which it then takes for
       // a loop whenever another QoS is to preempt this one. Removing the links again drops it.
@@ -137,16 +156,6 @@ class Planner {
     }
     if (const Strings rest = qos_arguments(first, wanted); !rest.empty()) {
       preempts_.push_back(set + rest);
-    }
-  }
-
-  void plan_gates(const Pool& pool) {
-    const char* share = site_.cluster.is_at_least("23.02") ? "allowed=100" : "percentallowed=100";
-    for (const Tier& tier : site_.policy.tiers) {
-      const std::string qos = qos_name(pool.name, tier.name);
-      if (contains(db_.gates, qos)) continue;
-      commands_.push_back({"add", "resource", "name=" + qos, server_, "type=license",
-                           fmt::format("count={}", kGateCount), cluster_, share});
     }
   }
 
@@ -180,7 +189,11 @@ class Planner {
     }
     const auto described = db_.account_descriptions.find(pool.account);
     const bool known = described != db_.account_descriptions.end();
-    if (known) claim("account", pool.account, described->second);
+    if (known && !owns_account(pool.account)) {
+      require_adopt("account", pool.account);
+      commands_.push_back({"modify", "account", "where", "name=" + pool.account, "set",
+                           fmt::format("Description={}", trim(described->second + " " + mark_))});
+    }
 
     const Association* own = db_.association(pool.account);
     Strings arguments = listing(pool, own != nullptr ? *own : *parent);
@@ -252,9 +265,8 @@ class Planner {
       commands_.push_back(modify(association) + arguments);
     }
     for (const std::string& name : names) {
-      if (contains(db_.gates, name))
-        commands_.push_back({"delete", "resource", "where", "name=" + name, server_});
-      commands_.push_back({"delete", "qos", "name=" + name});
+      if (db_.qos.contains(name)) commands_.push_back({"delete", "qos", "name=" + name});
+      commands_.push_back({"delete", "resource", "where", "name=" + name, server_});
     }
   }
 

@@ -78,7 +78,7 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
                          Findings& findings) {
   const auto found = site.accounting.qos.find(partition.qos);
   if (found == site.accounting.qos.end()) return;
-  const QosSettings& limits = found->second.settings;
+  const QosSettings& limits = found->second;
   const auto report = [&](Level level, std::string_view has, std::string_view beats,
                           const std::string& clear) {
     findings.add(level, "partition-qos",

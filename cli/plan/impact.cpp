@@ -86,7 +86,7 @@ void check_dilution(const Site& site, Findings& findings) {
   uint64_t top_now = 0;
   Strings others;
   for (const auto& [name, qos] : site.accounting.qos) {
-    const uint64_t priority = parse_whole(setting(qos.settings, "Priority")).value_or(0);
+    const uint64_t priority = parse_whole(setting(qos, "Priority")).value_or(0);
     top_now = std::max(top_now, priority);
     if (priority > 0 && !split_qos_name(name)) others.push_back(name);
   }

@@ -113,7 +113,7 @@ void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
 uint64_t top_qos_priority(const Site& site) {
   std::map<std::string, uint64_t> priorities;
   for (const auto& [name, qos] : site.accounting.qos) {
-    priorities[name] = parse_whole(setting(qos.settings, "Priority")).value_or(0);
+    priorities[name] = parse_whole(setting(qos, "Priority")).value_or(0);
   }
   for (const Pool& pool : site.policy.pools) {
     for (const Tier& tier : site.policy.tiers) {

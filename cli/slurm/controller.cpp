@@ -85,7 +85,6 @@ Job job_of(const slurm_job_info_t& info) {
   job.array_id = info.array_job_id;
   job.has_started = job.state != Job::State::pending && !view(info.nodes).empty();
   job.has_dependency = !view(info.dependency).empty();
-  job.was_requeued = info.restart_cnt > 0;
   job.reason = view(reason_name(info.state_reason));
   job.name = view(info.name);
   job.submit_host = view(info.alloc_node);

@@ -67,7 +67,6 @@ struct Job {
   State state = State::pending;
   bool has_started = false;
   bool has_dependency = false;
-  bool was_requeued = false;
   std::string reason = "None";
   std::string name;
   std::string submit_host;
@@ -113,9 +112,9 @@ struct Snapshot {
   int64_t now = 0;
 };
 
-struct Qos {
-  std::string description;
-  QosSettings settings;
+struct Gate {
+  std::string cluster;
+  std::string note;
 };
 
 struct Association {
@@ -137,12 +136,12 @@ struct SlurmUser {
 
 // What slurmdbd holds. QoS, accounts and users are shared by all its clusters.
 struct Accounting {
-  std::map<std::string, Qos> qos;
+  std::map<std::string, QosSettings> qos;
   std::map<std::string, std::string> account_descriptions;
   std::vector<Association> associations;  // of this cluster
   std::map<std::string, SlurmUser> users;
   Strings tres;
-  Strings gates;  // the QoS that have a gate licence on this cluster
+  std::map<std::string, Gate> gates;  // by QoS
 
   // The one without a partition.
   [[nodiscard]] const Association* association(std::string_view account,

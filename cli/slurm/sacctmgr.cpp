@@ -32,14 +32,12 @@ std::vector<Strings> show(const Strings& what, const Strings& fields) {
   return rows;
 }
 
-std::map<std::string, Qos> load_qos() {
+std::map<std::string, QosSettings> load_qos() {
   Strings fields = {"Name"};
   for (const QosOption& option : qos_options()) fields.emplace_back(option.name);
-  fields.emplace_back("Description");
-  std::map<std::string, Qos> all;
+  std::map<std::string, QosSettings> all;
   for (const Strings& row : show({"qos"}, fields)) {
-    Qos& qos = all[row.front()];
-    qos.description = row.back();
+    QosSettings& settings = all[row.front()];
     size_t column = 1;
     for (const QosOption& option : qos_options()) {
       std::string value = row[column++];
@@ -49,7 +47,7 @@ std::map<std::string, Qos> load_qos() {
         // A flag or mode of a newer Slurm stays as it is, and so differs from the policy's.
         if (option.kind == QosOption::Kind::tres) throw;
       }
-      if (!value.empty()) qos.settings.emplace(option.name, value);
+      if (!value.empty()) settings.emplace(option.name, value);
     }
   }
   return all;
@@ -94,8 +92,9 @@ Accounting load_accounting(const std::string& cluster) {
   for (const Strings& row : show({"tres"}, {"Type", "Name%200"})) {
     accounting.tres.push_back(lower(row[1].empty() ? row[0] : row[0] + "/" + row[1]));
   }
-  for (const Strings& row : show({"resource", "withclusters"}, {"Server", "Cluster", "Name"})) {
-    if (row[0] == kGateServer && row[1] == cluster) accounting.gates.push_back(row[2]);
+  for (const Strings& row :
+       show({"resource", "withclusters"}, {"Server", "Name", "Cluster", "Description"})) {
+    if (row[0] == kGateServer) accounting.gates[row[1]] = {row[2], row[3]};
   }
   return accounting;
 }
