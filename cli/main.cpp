@@ -17,6 +17,10 @@ struct Options {
   ExplainOptions explain;
   WatchOptions watch;
   ReapOptions reap;
+  DoctorOptions doctor;
+  StatusOptions status;
+  WhyOptions why;
+  ReportOptions report;
 };
 
 std::string default_policy_path() {
@@ -74,6 +78,23 @@ void add_policy_commands(CommandLine& line, Options& options) {
   explain->add_option("--partition-nodes", job.partition_nodes, "The size of a pool without a cap")
       ->check(CLI::Range(1, 1'000'000));
   add_format(explain, job.format, {{"table", Format::table}, {"json", Format::json}});
+
+  DoctorOptions& checks = options.doctor;
+  CLI::App* doctor =
+      add("doctor", "Check the live cluster; exits 1 if a cap or a plugin does not work",
+          "nodeslot doctor --preflight --plugin-dir build/plugins",
+          [&] { return run_doctor(options.policy, checks); });
+  CLI::Option* preflight =
+      doctor->add_flag("--preflight", checks.preflight,
+                       "Only check that the installed Slurm can load the plugins; needs no daemon");
+  doctor
+      ->add_option("--plugin-dir", checks.plugin_folder,
+                   "Check the plugins in this folder, before they are installed")
+      ->check(CLI::ExistingDirectory)
+      ->needs(preflight);
+  doctor->add_flag("--controller-only", checks.controller_only,
+                   "No runner submits from this host, so skip the SPANK plugin");
+  add_format(doctor, checks.format, {{"table", Format::table}, {"json", Format::json}});
 }
 
 void add_queue_commands(CommandLine& line, Options& options) {
@@ -83,6 +104,10 @@ void add_queue_commands(CommandLine& line, Options& options) {
   add_duration(watch, "--interval", options.watch.interval,
                "The time between ticks (default: 10s)");
   watch->add_flag("--once", options.watch.once, "Run one tick and exit");
+  watch
+      ->add_option("--metrics-file", options.watch.metrics_file,
+                   "Write Prometheus metrics here at each tick")
+      ->type_name("FILE");
 
   CLI::App* reap =
       line.add("reap", "Cancel the current GitHub job's Slurm jobs; runs as the runner user",
@@ -92,6 +117,35 @@ void add_queue_commands(CommandLine& line, Options& options) {
   reap->add_flag("--dry-run", options.reap.dry_run, "List them and cancel nothing");
   add_duration(reap, "--timeout", options.reap.timeout,
                "Stop waiting for Slurm after this (default: 30s)");
+}
+
+void add_view_commands(CommandLine& line, Options& options) {
+  CLI::App* status =
+      line.add("status", "Show each pool's use of its caps, and its queue",
+               "nodeslot status --format json", [&] { return run_status(options.status); });
+  status->add_flag("--all", options.status.all, "List the whole queue, not only its head");
+  add_format(
+      status, options.status.format,
+      {{"table", Format::table}, {"json", Format::json}, {"prometheus", Format::prometheus}});
+
+  CLI::App* why = line.add("why", "Say what a job is waiting for", "nodeslot why 1234 --follow",
+                           [&] { return run_why(options.why); });
+  why->add_option("JOBID", options.why.job, "The job (default: those of the current GitHub job)");
+  why->add_flag("-f,--follow", options.why.follow, "Print each change until the job starts");
+  add_duration(why, "--interval", options.why.interval,
+               "The time between looks at the queue (default: 5s)");
+  add_format(why, options.why.format, {{"table", Format::table}, {"json", Format::json}});
+
+  CLI::App* report =
+      line.add("report", "Sum up past use and waits, and what observed caps would have done",
+               "nodeslot report --since 7d --format markdown >> \"$GITHUB_STEP_SUMMARY\"",
+               [&] { return run_report(options.report); });
+  add_duration(report, "--since", options.report.since, "How far to look back (default: 7d)");
+  add_format(report, options.report.format,
+             {{"table", Format::table},
+              {"json", Format::json},
+              {"csv", Format::csv},
+              {"markdown", Format::markdown}});
 }
 
 }  // namespace
@@ -106,6 +160,7 @@ int main(int argc, char** argv) {
                      "nodeslot " VERSION " (built for Slurm " SLURM_VERSION ")");
     add_policy_commands(line, options);
     add_queue_commands(line, options);
+    add_view_commands(line, options);
     return line.run(argc, argv);
   } catch (const std::exception& error) {
     for (std::string_view rest = error.what(); !rest.empty();) {

@@ -14,6 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr const char* kHeartbeat = "/watched-until";
+
 void remove_file(const std::string& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
 }
@@ -80,7 +82,16 @@ std::optional<Policy> StateFolder::read() const {
 
 void StateFolder::beat(int64_t until) const {
   if (access(files_.folder.c_str(), F_OK) != 0) return;
-  replace_file(files_.folder + "/watched-until", fmt::format("{}\n", until));
+  replace_file(files_.folder + kHeartbeat, fmt::format("{}\n", until));
+}
+
+bool StateFolder::is_watched(int64_t now) const {
+  try {
+    return static_cast<int64_t>(
+               parse_whole(trim(read_file(files_.folder + kHeartbeat, 64))).value_or(0)) >= now;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool StateFolder::holds(const Policy& policy) const {

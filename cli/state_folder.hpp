@@ -22,6 +22,7 @@ class StateFolder {
 
   // A watcher's promise of another tick by then.
   void beat(int64_t until) const;
+  [[nodiscard]] bool is_watched(int64_t now) const;
 
   // Whether publish() would change nothing.
   [[nodiscard]] bool holds(const Policy& policy) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pwd.h>
+#include <cstdint>
 
 #include <optional>
 #include <string>

@@ -18,6 +18,8 @@ function(nodeslot_plugin name)
   set_target_properties(${name} PROPERTIES PREFIX "" LINK_DEPENDS ${exports}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
   target_link_libraries(${name} PRIVATE Slurm::headers)
-  target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--gc-sections,--as-needed)
+  # Lazy, so that `nodeslot doctor` can load it without its host.
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,lazy)
   install(TARGETS ${name} DESTINATION ${SLURM_PLUGIN_DIR})
 endfunction()

@@ -2,6 +2,7 @@
 // are plenty; a reservation of all of them holds back every job that still asks.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -39,6 +39,11 @@ bool Policy::enforces_any() const {
   return std::any_of(pools.begin(), pools.end(), [](const Pool& pool) { return pool.enforced(); });
 }
 
+bool Policy::protects_any() const {
+  return std::any_of(pools.begin(), pools.end(),
+                     [](const Pool& pool) { return pool.enforced() && pool.protect_after; });
+}
+
 std::string qos_name(std::string_view pool, std::string_view tier) {
   return std::string("ns-").append(pool).append("-").append(tier);
 }

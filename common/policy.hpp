@@ -112,6 +112,7 @@ struct Policy {
   [[nodiscard]] const Pool* pool_named(std::string_view name) const;
   [[nodiscard]] const Tier* tier_named(std::string_view name) const;
   [[nodiscard]] bool enforces_any() const;
+  [[nodiscard]] bool protects_any() const;
 };
 
 std::string qos_name(std::string_view pool, std::string_view tier);

@@ -1,5 +1,10 @@
 #include "common/table.hpp"
 
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
 namespace nodeslot {
 namespace {
 
@@ -21,7 +26,46 @@ bool is_numeric(const std::vector<Strings>& rows, size_t column) {
   });
 }
 
+// A spreadsheet runs a cell that starts like a formula, even a quoted one.
+std::string csv_cell(std::string_view text) {
+  std::string cell = printable(text);
+  if (trim(cell).find_first_of("=+-@") == 0) cell.insert(0, 1, '\'');
+  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
+  std::string out = "\"";
+  for (const char c : cell) out.append(c == '"' ? 2 : 1, c);
+  return out + '"';
+}
+
+// ':', '@' and "www." would start a link.
+std::string markdown_cell(std::string_view text) {
+  std::string out;
+  for (const char c : printable(text)) {
+    if (c == '<' || c == '>' || c == '&') {
+      out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (contains(std::string_view("\\`*_[]|~$:@"), c) || (c == '.' && out.ends_with("www")))
+      out += '\\';
+    out += c;
+  }
+  return out;
+}
+
+std::string line_of(Strings row, std::string (*escape)(std::string_view),
+                    std::string_view separator) {
+  for (std::string& cell : row) cell = escape(cell);
+  return join(row, separator);
+}
+
 }  // namespace
+
+std::string styled(std::string_view text, Style style) {
+  static const bool coloured = isatty(STDOUT_FILENO) != 0 &&
+                               view(std::getenv("NO_COLOR")).empty() &&
+                               view(std::getenv("TERM")) != "dumb";
+  return coloured ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(style), text)
+                  : std::string(text);
+}
 
 std::string Table::aligned() const {
   std::vector<size_t> widths(header.size());
@@ -39,16 +83,35 @@ std::string Table::aligned() const {
   measure(header);
   std::for_each(rows.begin(), rows.end(), measure);
 
-  std::string out;
-  for (const Strings& line : lines) {
+  const auto pad = [&](const Strings& line) {
+    std::string text;
     for (size_t i = 0; i < line.size(); ++i) {
       const size_t padding = widths[i] - width_of(line[i]);
-      out.append(numeric[i] ? padding : 0, ' ').append(line[i]);
-      out.append(numeric[i] ? 2 : padding + 2, ' ');
+      text.append(numeric[i] ? padding : 0, ' ').append(line[i]);
+      text.append(numeric[i] ? 2 : padding + 2, ' ');
     }
-    out.erase(out.find_last_not_of(' ') + 1) += '\n';
+    return text.erase(text.find_last_not_of(' ') + 1);
+  };
+  std::string out = styled(pad(lines.front()), Style::bold) + '\n';
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const std::string text = pad(lines[row + 1]);
+    out.append(styles.contains(row) ? styled(text, styles.at(row)) : text) += '\n';
   }
   return out;
+}
+
+std::string Table::csv() const {
+  std::string out = line_of(header, csv_cell, ",") + '\n';
+  for (const Strings& row : rows) out += line_of(row, csv_cell, ",") + '\n';
+  return out;
+}
+
+std::string Table::markdown() const {
+  std::string out = fmt::format("| {} |\n|", line_of(header, markdown_cell, " | "));
+  for (size_t i = 0; i < header.size(); ++i) out += is_numeric(rows, i) ? "--:|" : "---|";
+  for (const Strings& row : rows)
+    out += fmt::format("\n| {} |", line_of(row, markdown_cell, " | "));
+  return out + '\n';
 }
 
 }  // namespace nodeslot

@@ -2,6 +2,7 @@
 // a word about a second document.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>

@@ -28,10 +28,7 @@ Plan make_plan(Policy policy, const StateFolder& state, const ApplyOptions& opti
   site.cluster = load_cluster();
   site.accounting = load_accounting(site.cluster.name());
   site.jobs = load_jobs();
-  resolve_policy(site, uid_of, plan.findings);
-  check_cluster(site, plan.findings);
-  check_order(site, plan.findings);
-  check_impact(site, plan.findings);
+  check_site(site, uid_of, plan.findings);
   plan.changes = plan_changes(site, options.adopt, plan.findings);
   plan.pruning = plan_pruning(site, options.prune, plan.findings);
   plan.publishes = !state.holds(site.policy);
@@ -42,9 +39,9 @@ void print_findings(const Findings& findings) {
   for (const Finding& finding : findings.all) {
     const bool blocks = finding.level == Finding::Level::blocker;
     FILE* out = blocks ? stderr : stdout;
-    const char* label = blocks                                  ? "error"
-                        : finding.level == Finding::Level::note ? "note"
-                                                                : "warning";
+    // What is broken does not stop an apply, and may be what this one mends.
+    const std::string_view label =
+        finding.level == Finding::Level::broken ? "warning" : finding.label();
     fmt::print(out, "# {}: {}\n", label, printable(finding.message));
     if (!finding.mend.empty()) fmt::print(out, "#   mend: {}\n", printable(finding.mend));
   }

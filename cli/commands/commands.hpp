@@ -1,12 +1,13 @@
 // One function for each subcommand. Each returns its exit status, or throws Error for status 1.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
 namespace nodeslot {
 
-enum class Format : uint8_t { table, json };
+enum class Format : uint8_t { table, json, prometheus, csv, markdown };
 
 int run_check(const std::string& policy_path);
 
@@ -32,6 +33,7 @@ int run_explain(const std::string& policy_path, const ExplainOptions& options);
 struct WatchOptions {
   double interval = 10;
   bool once = false;
+  std::string metrics_file;
 };
 int run_watch(const WatchOptions& options);
 
@@ -41,5 +43,33 @@ struct ReapOptions {
   double timeout = 30;
 };
 int run_reap(const ReapOptions& options);
+
+struct DoctorOptions {
+  bool preflight = false;
+  bool controller_only = false;
+  std::string plugin_folder;
+  Format format = Format::table;
+};
+int run_doctor(const std::string& policy_path, const DoctorOptions& options);
+
+struct StatusOptions {
+  bool all = false;
+  Format format = Format::table;
+};
+int run_status(const StatusOptions& options);
+
+struct WhyOptions {
+  std::string job;
+  bool follow = false;
+  double interval = 5;
+  Format format = Format::table;
+};
+int run_why(const WhyOptions& options);
+
+struct ReportOptions {
+  double since = 7 * 24 * 3600;
+  Format format = Format::table;
+};
+int run_report(const ReportOptions& options);
 
 }  // namespace nodeslot

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.hpp"
+#include "cli/json_output.hpp"
 #include "cli/policy/policy_file.hpp"
 #include "cli/users.hpp"
 #include "common/decision.hpp"
@@ -46,11 +46,11 @@ Request resolve_offline(Policy& policy, const ExplainOptions& options, const std
   return request;
 }
 
-void print_json(const Explanation& result) {
+void print_as_json(const Explanation& result) {
   const Decision& decision = result.decision;
-  nlohmann::ordered_json json = {{"user", result.user},
-                                 {"partition", result.partition},
-                                 {"managed", decision.placement.has_value()}};
+  OutputJson json = {{"user", result.user},
+                     {"partition", result.partition},
+                     {"managed", decision.placement.has_value()}};
   if (const auto& placement = decision.placement) {
     json.update({{"pool", placement->pool->name},
                  {"mode", name_of(placement->pool->mode)},
@@ -62,14 +62,14 @@ void print_json(const Explanation& result) {
                  {"score", placement->score},
                  {"site_factor", placement->site_factor}});
   }
-  json["skipped_tiers"] = nlohmann::ordered_json::array();
+  json["skipped_tiers"] = OutputJson::array();
   for (const Miss& miss : result.misses) {
     json["skipped_tiers"].push_back({{"tier", miss.tier}, {"reasons", miss.reasons}});
   }
   json["messages"] = decision.messages;
   json["refusal"] = nullptr;
   if (decision.refusal) json["refusal"] = decision.refusal->message;
-  fmt::print("{}\n", json.dump(2, ' ', true, nlohmann::json::error_handler_t::replace));
+  print_json(json);
 }
 
 void print_text(const Explanation& result) {
@@ -116,7 +116,7 @@ int run_explain(const std::string& policy_path, const ExplainOptions& options) {
                "Pool {} has no max_nodes, so this assumes {} nodes; see --partition-nodes.\n",
                placement->pool->name, kAssumedNodes);
   }
-  (options.format == Format::json ? print_json : print_text)(result);
+  (options.format == Format::json ? print_as_json : print_text)(result);
   return result.decision.refusal && !result.decision.observed() ? 2 : 0;
 }
 

@@ -6,6 +6,8 @@
 #include "cli/queue/protection.hpp"
 #include "cli/slurm/actions.hpp"
 #include "cli/state_folder.hpp"
+#include "cli/status/find_pools.hpp"
+#include "cli/status/metrics.hpp"
 #include "common/error.hpp"
 #include "common/gate.hpp"
 
@@ -17,7 +19,8 @@ class Watcher {
   explicit Watcher(const WatchOptions& options)
       : state_(load_local_config()),
         // Long enough to miss two ticks; Slurm counts whole seconds.
-        lease_(static_cast<int64_t>(std::ceil(3 * options.interval)) + 2) {}
+        lease_(static_cast<int64_t>(std::ceil(3 * options.interval)) + 2),
+        metrics_file_(options.metrics_file) {}
 
   // Returns whether all went well. A failure is left for the next tick to try again.
   bool tick() {
@@ -25,7 +28,7 @@ class Watcher {
     attempt("slurm", [&] {
       // Kept through damage to the files, as in the plugin.
       attempt("policy", [&] { policy_ = state_.read(); });
-      const Snapshot snapshot = load_snapshot();
+      Snapshot snapshot = load_snapshot();
       std::set<std::string> needed;
       if (policy_) {
         for (const Pool& pool : policy_->pools) {
@@ -40,6 +43,7 @@ class Watcher {
         }
       }
       attempt("heartbeat", [&] { state_.beat(snapshot.now + lease_); });
+      if (!metrics_file_.empty()) attempt("metrics", [&] { write_metrics(snapshot); });
     });
     return !failed_;
   }
@@ -103,8 +107,15 @@ class Watcher {
     create_reservation(wanted);
   }
 
+  void write_metrics(Snapshot& snapshot) const {
+    std::vector<PoolLimits> pools = policy_ ? enforced_pools(*policy_) : std::vector<PoolLimits>{};
+    add_recorded_pools(pools, snapshot);
+    replace_file(metrics_file_, format_metrics(statuses_of(pools, snapshot), snapshot.now));
+  }
+
   StateFolder state_;
   int64_t lease_;
+  std::string metrics_file_;
   std::optional<Policy> policy_;
   std::map<std::string, std::string> said_;
   bool failed_ = false;

@@ -37,6 +37,7 @@ class Planner {
     adopt_ = adopt;
     for (const Pool& pool : site_.policy.pools) {
       for (const Tier& tier : site_.policy.tiers) plan_qos(pool, tier);
+      plan_left_over_gates(pool);
       // After every QoS exists and every old link is gone, since Slurm refuses a loop.
       commands_.insert(commands_.end(), preempts_.begin(), preempts_.end());
       preempts_.clear();
@@ -112,6 +113,17 @@ class Planner {
     } else if (gate->second.note != note) {
       commands_.push_back(
           {"modify", "resource", "where", "name=" + qos, server_, "set", "Description=" + note});
+    }
+  }
+
+  // So that every note about a pool says the same.
+  void plan_left_over_gates(const Pool& pool) {
+    for (const auto& [qos, gate] : db_.gates) {
+      const auto names = split_qos_name(qos);
+      if (names && names->pool == pool.name && owns_qos(qos) &&
+          site_.policy.tier_named(names->tier) == nullptr) {
+        plan_gate(pool, qos);
+      }
     }
   }
 

@@ -33,6 +33,45 @@ void check_config(const Site& site, Findings& findings) {
   } else if (listed > 1) {
     findings.add(Level::warning, "job-submit-twice", "JobSubmitPlugins lists nodeslot twice",
                  "keep the last one and restart slurmctld");
+  } else if (!plugins.back().ends_with("nodeslot")) {
+    findings.add(
+        Level::warning, "job-submit-order",
+        fmt::format("job_submit plugin {} runs after nodeslot, so a partition, account or QoS "
+                    "that it sets can take a job past its caps",
+                    plugins.back()),
+        "list nodeslot last in JobSubmitPlugins and restart slurmctld");
+  }
+}
+
+void check_scheduler(const Site& site, Findings& findings) {
+  if (!site.policy.enforces_any()) return;
+  const Strings parameters = site.cluster.config.words("SchedulerParameters");
+  uint64_t depth = 100;  // Slurm's default
+  for (std::string_view value : parameters) {
+    if (take_until(value, '=') == "default_queue_depth") depth = parse_whole(value).value_or(depth);
+  }
+  const auto waiting =
+      static_cast<uint64_t>(std::count_if(site.jobs.begin(), site.jobs.end(), [](const Job& job) {
+        return job.state == Job::State::pending && job.priority != 0 && split_qos_name(job.qos);
+      }));
+  if (waiting > depth) {
+    findings.add(
+        Level::warning, "queue-depth",
+        fmt::format("{} CI jobs wait, but the scheduler looks at only {} as jobs come and go, so "
+                    "others' jobs can wait beside idle nodes",
+                    waiting, depth),
+        fmt::format("set default_queue_depth={} in SchedulerParameters",
+                    std::max<uint64_t>(2000, 2 * waiting)));
+  }
+  if (contains(parameters, "bf_licenses") && site.policy.protects_any()) {
+    findings.add(Level::warning, "backfill-licences",
+                 "with bf_licenses, backfill reserves nodes for jobs that a gate holds back",
+                 "take bf_licenses out of SchedulerParameters, or set protect_after: never");
+  }
+  if (contains(parameters, "enable_user_top")) {
+    findings.add(Level::warning, "user-top",
+                 "with enable_user_top, a workflow can reorder its user's jobs by `scontrol top`",
+                 "take enable_user_top out of SchedulerParameters");
   }
 }
 
@@ -212,6 +251,7 @@ void check_cap_is_reachable(const Site& site, const Pool& pool, Findings& findin
 
 void check_cluster(const Site& site, Findings& findings) {
   check_config(site, findings);
+  check_scheduler(site, findings);
   for (const Tier& tier : site.policy.tiers) check_tier_options(site, tier, findings);
   for (const RunnerUser& runner : site.policy.runner_users) check_runner(site, runner, findings);
   for (const Pool& pool : site.policy.pools) {

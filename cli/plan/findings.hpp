@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,11 @@ struct Finding {
   std::string check;  // a stable name, for scripts
   std::string message;
   std::string mend;
+
+  [[nodiscard]] bool is_error() const { return level <= Level::broken; }
+  [[nodiscard]] std::string_view label() const {
+    return is_error() ? "error" : level == Level::warning ? "warning" : "note";
+  }
 };
 
 struct Findings {

@@ -29,6 +29,14 @@ void check_order(const Site& site, Findings& findings);
 // What applying the policy would do to other people and to queued jobs.
 void check_impact(const Site& site, Findings& findings);
 
+// All of the above: what plan, apply and doctor share.
+inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) {
+  resolve_policy(site, uid_of, findings);
+  check_cluster(site, findings);
+  check_order(site, findings);
+  check_impact(site, findings);
+}
+
 // The highest QoS priority that the cluster will have under the policy.
 uint64_t top_qos_priority(const Site& site);
 

@@ -141,7 +141,7 @@ std::vector<Waiter> find_waiters(const PoolQueue& queue, const Snapshot& snapsho
   std::vector<Waiter> waiters;
   waiters.reserve(by_id.size());
   for (auto& [id, waiter] : by_id) {
-    check_totals(queue.limits, waiter);
+    if (queue.limits.mode == Mode::enforce) check_totals(queue.limits, waiter);
     waiters.push_back(std::move(waiter));
   }
   std::stable_sort(waiters.begin(), waiters.end(), [](const Waiter& a, const Waiter& b) {
@@ -153,8 +153,8 @@ std::vector<Waiter> find_waiters(const PoolQueue& queue, const Snapshot& snapsho
 }  // namespace
 
 PoolLimits limits_of(const Policy& policy, const Pool& pool) {
-  PoolLimits limits{pool.name,      pool.account,       pool.partitions,
-                    pool.max_nodes, pool.protect_after, {}};
+  PoolLimits limits{pool.name,          pool.account, pool.partitions, pool.max_nodes,
+                    pool.protect_after, {},           pool.mode};
   for (const Tier& tier : policy.tiers) {
     limits.tiers[qos_name(pool.name, tier.name)] = {tier.name, tier.priority, tier_cap(pool, tier)};
   }

@@ -23,6 +23,7 @@ struct PoolLimits {
   std::optional<uint32_t> cap;
   std::optional<uint32_t> protect_after;
   std::map<std::string, TierLimits> tiers;  // by QoS
+  Mode mode = Mode::enforce;
 };
 PoolLimits limits_of(const Policy& policy, const Pool& pool);
 

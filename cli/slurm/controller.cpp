@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <ctime>
+#include <filesystem>
 #include <memory>
 #include <span>
 
@@ -12,16 +13,12 @@
 namespace nodeslot {
 namespace {
 
-[[noreturn]] void controller_down(std::string_view cause) {
-  fail("cannot read from slurmctld; is it up? ({})", cause);
-}
-
 // Calls one of libslurm's loaders, and owns what it gives.
 template <class Message, class Loader>
 auto load(void (*release)(Message*), Loader loader) {
   start_libslurm();
   Message* message = nullptr;
-  if (loader(&message) != SLURM_SUCCESS) controller_down(slurm_strerror(errno));
+  if (loader(&message) != SLURM_SUCCESS) fail_to_read("slurmctld", slurm_strerror(errno));
   return std::unique_ptr<Message, void (*)(Message*)>(message, release);
 }
 
@@ -37,10 +34,10 @@ NodeSet node_set(const int32_t* ranges) {
 
 // By scontrol, since the layout of slurm_conf_t changes with each release and its text does not.
 Config load_config() {
-  const Outcome outcome = run_program({"scontrol", "show", "config"}, std::chrono::seconds(30));
-  if (!outcome.succeeded) controller_down(outcome.complaint());
+  const std::string text =
+      ask("slurmctld", {"scontrol", "show", "config"}, std::chrono::seconds(30));
   Config config;
-  for (const std::string& line : split(outcome.out, '\n')) {
+  for (const std::string& line : split(text, '\n')) {
     std::string_view value = line;
     const std::string key = lower(trim(take_until(value, '=')));
     config.values.emplace(key, trim(value));
@@ -73,6 +70,14 @@ Node node_of(const node_info_t& info) {
           info.name != nullptr && !out && base != NODE_STATE_DOWN && base != NODE_STATE_FUTURE};
 }
 
+std::string label_of(const slurm_job_info_t& info) {
+  if (info.het_job_id != 0) return fmt::format("{}+{}", info.het_job_id, info.het_job_offset);
+  if (info.array_task_str != nullptr)
+    return fmt::format("{}_[{}]", info.array_job_id, info.array_task_str);
+  return info.array_task_id != NO_VAL ? fmt::format("{}_{}", info.array_job_id, info.array_task_id)
+                                      : std::to_string(info.job_id);
+}
+
 Job job_of(const slurm_job_info_t& info) {
   const uint32_t state = info.job_state & JOB_STATE_BASE;
   Job job;
@@ -86,6 +91,8 @@ Job job_of(const slurm_job_info_t& info) {
   job.has_started = job.state != Job::State::pending && !view(info.nodes).empty();
   job.has_dependency = !view(info.dependency).empty();
   job.reason = view(reason_name(info.state_reason));
+  job.state_name = view(slurm_job_state_string(state));
+  job.label = label_of(info);
   job.name = view(info.name);
   job.submit_host = view(info.alloc_node);
   job.partitions = view(info.partition);
@@ -95,12 +102,13 @@ Job job_of(const slurm_job_info_t& info) {
   job.admin_comment = view(info.admin_comment);
   job.priority = info.priority;
   job.min_nodes = info.num_nodes;
-  if (job.state == Job::State::running) job.nodes = node_set(info.node_inx);
+  if (job.has_started) job.nodes = node_set(info.node_inx);
   job.required_nodes = node_set(info.req_node_inx);
   job.excluded_nodes = node_set(info.exc_node_inx);
   job.submit_time = info.submit_time;
   job.eligible_time = info.eligible_time;
   job.start_time = info.start_time;
+  job.end_time = info.end_time;
   return job;
 }
 
@@ -137,7 +145,27 @@ Cluster load_layout() {
 
 LocalConfig load_local_config() {
   start_libslurm();
-  return {std::string(view(slurm_conf.state_save_location)), slurm_conf.slurm_user_id};
+  const auto folder = std::filesystem::path(view(slurm_conf.slurm_conf)).parent_path();
+  const std::string_view plugstack = view(slurm_conf.plugstack);
+  return {.state_save_location = std::string(view(slurm_conf.state_save_location)),
+          .slurm_uid = slurm_conf.slurm_user_id,
+          .cluster = lower(view(slurm_conf.cluster_name)),
+          .plugin_folders = split(view(slurm_conf.plugindir), ':'),
+          .plugstack = folder.string().starts_with("/proc/")
+                           ? ""
+                           : folder / (plugstack.empty() ? "plugstack.conf" : plugstack)};
+}
+
+Strings expand_hosts(const std::string& list) {
+  Strings names;
+  auto* hosts = slurm_hostlist_create(list.c_str());
+  if (hosts == nullptr) return names;
+  while (char* name = slurm_hostlist_shift(hosts)) {
+    names.emplace_back(name);
+    std::free(name);
+  }
+  slurm_hostlist_destroy(hosts);
+  return names;
 }
 
 Cluster load_cluster() {

@@ -9,8 +9,14 @@ namespace nodeslot {
 struct LocalConfig {
   std::string state_save_location;
   uint32_t slurm_uid = 0;
+  std::string cluster;  // lowercase
+  Strings plugin_folders;
+  std::string plugstack;  // empty where the configuration was fetched and is in no file
 };
 LocalConfig load_local_config();
+
+// The names in a list such as "n[1-3]".
+Strings expand_hosts(const std::string& list);
 
 Cluster load_cluster();
 std::vector<Job> load_jobs();

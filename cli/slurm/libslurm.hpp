@@ -3,10 +3,12 @@
 
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <cstdint>
 
 // Exported, but not in slurm.h.
 extern "C" {
 extern slurm_conf_t slurm_conf;
+const char* slurm_job_state_string(uint32_t state);
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
 const char* slurm_job_state_reason_string(job_state_reason reason);
 #else

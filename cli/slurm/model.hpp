@@ -68,6 +68,8 @@ struct Job {
   bool has_started = false;
   bool has_dependency = false;
   std::string reason = "None";
+  std::string state_name;
+  std::string label;  // as squeue shows it: 12, 12_3, 12_[4-9] or 12+1
   std::string name;
   std::string submit_host;
   std::string partitions;
@@ -83,12 +85,25 @@ struct Job {
   int64_t submit_time = 0;
   int64_t eligible_time = 0;
   int64_t start_time = 0;
+  int64_t end_time = 0;
 
   // The id that sbatch printed.
   [[nodiscard]] uint32_t submission_id() const {
     return het_id != 0 ? het_id : array_id != 0 ? array_id : id;
   }
   [[nodiscard]] std::optional<Record> record() const { return read_record(admin_comment); }
+};
+
+// One stay of a job in the queue, as sacct has it. A requeue starts another. A time of 0 has not
+// come.
+struct Run {
+  uint32_t job = 0;
+  uint32_t het_id = 0;
+  int64_t eligible_time = 0;
+  int64_t start_time = 0;
+  int64_t end_time = 0;
+  Strings nodes;
+  std::optional<Record> record;
 };
 
 struct JobUpdate {

@@ -1,5 +1,7 @@
 #include "cli/slurm/sacctmgr.hpp"
 
+#include <future>
+
 #include "cli/policy/qos_options.hpp"
 #include "cli/slurm/process.hpp"
 #include "common/error.hpp"
@@ -16,11 +18,10 @@ std::vector<Strings> show(const Strings& what, const Strings& fields) {
   Strings argv = {"sacctmgr", "--noheader", "--parsable2", "show"};
   argv.insert(argv.end(), what.begin(), what.end());
   argv.push_back("format=" + join(fields));
-  const Outcome outcome = run_program(argv, kReadLimit);
-  if (!outcome.succeeded) fail("cannot read from slurmdbd; is it up? ({})", outcome.complaint());
+  const std::string out = ask("slurmdbd", argv, kReadLimit);
 
   std::vector<Strings> rows;
-  for (std::string_view rest = outcome.out; !rest.empty();) {
+  for (std::string_view rest = out; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
     // A description may run over several lines.
     if (static_cast<size_t>(std::count(line.begin(), line.end(), '|')) + 1 < fields.size())
@@ -54,33 +55,50 @@ std::map<std::string, QosSettings> load_qos() {
 }
 
 std::vector<Association> load_associations(const std::string& cluster) {
-  const std::string where = "cluster=" + cluster;
-  std::set<Strings> with_own_qos;
-  for (const Strings& row :
-       show({"assoc", "woplimits", where}, {"Account", "User", "Partition", "QOS"})) {
-    if (!row[3].empty()) with_own_qos.insert({row[0], row[1], row[2]});
-  }
   std::vector<Association> all;
-  for (const Strings& row : show({"assoc", where}, {"Account", "User", "Partition", "ParentName",
-                                                    "GrpTRES", "DefaultQOS", "QOS"})) {
+  for (const Strings& row :
+       show({"assoc", "cluster=" + cluster},
+            {"Account", "User", "Partition", "ParentName", "GrpTRES", "DefaultQOS", "QOS"})) {
     all.push_back({.account = row[0],
                    .user = row[1],
                    .partition = row[2],
                    .parent = row[3],
                    .node_cap = node_limit({{"GrpTRES", row[4]}}, "GrpTRES"),
                    .qos = split(row[6]),
-                   .has_own_qos = with_own_qos.contains({row[0], row[1], row[2]}),
                    .default_qos = row[5]});
   }
   return all;
 }
 
+void mark_own_qos_lists(const std::string& cluster, std::vector<Association>& associations) {
+  std::set<Strings> own;
+  for (const Strings& row : show({"assoc", "woplimits", "cluster=" + cluster},
+                                 {"Account", "User", "Partition", "QOS"})) {
+    if (!row[3].empty()) own.insert({row[0], row[1], row[2]});
+  }
+  for (Association& one : associations)
+    one.has_own_qos = own.contains({one.account, one.user, one.partition});
+}
+
 }  // namespace
 
-Accounting load_accounting(const std::string& cluster) {
+Accounting load_limits(const std::string& cluster) {
+  // Side by side, since each sacctmgr spends most of its time waiting for slurmdbd.
+  auto qos = std::async(std::launch::async, load_qos);
+  auto associations = std::async(std::launch::async, load_associations, cluster);
   Accounting accounting;
-  accounting.qos = load_qos();
-  accounting.associations = load_associations(cluster);
+  for (const Strings& row :
+       show({"resource", "withclusters"}, {"Server", "Name", "Cluster", "Description"})) {
+    if (row[0] == kGateServer) accounting.gates[row[1]] = {row[2], row[3]};
+  }
+  accounting.qos = qos.get();
+  accounting.associations = associations.get();
+  return accounting;
+}
+
+Accounting load_accounting(const std::string& cluster) {
+  Accounting accounting = load_limits(cluster);
+  mark_own_qos_lists(cluster, accounting.associations);
   for (const Strings& row : show({"account"}, {"Account", "Description"})) {
     accounting.account_descriptions[row[0]] = row[1];
   }
@@ -91,10 +109,6 @@ Accounting load_accounting(const std::string& cluster) {
   }
   for (const Strings& row : show({"tres"}, {"Type", "Name%200"})) {
     accounting.tres.push_back(lower(row[1].empty() ? row[0] : row[0] + "/" + row[1]));
-  }
-  for (const Strings& row :
-       show({"resource", "withclusters"}, {"Server", "Name", "Cluster", "Description"})) {
-    if (row[0] == kGateServer) accounting.gates[row[1]] = {row[2], row[3]};
   }
   return accounting;
 }

@@ -7,6 +7,9 @@ namespace nodeslot {
 
 Accounting load_accounting(const std::string& cluster);
 
+// Only the QoS, the gates and the associations' limits.
+Accounting load_limits(const std::string& cluster);
+
 // Runs `sacctmgr -i ARGUMENTS`.
 void change_accounting(const Strings& arguments);
 

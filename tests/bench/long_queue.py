@@ -24,7 +24,8 @@ def rpcs_of(command):
 
 
 TICK = ["nodeslot", "watch", "--once"]
-COMMANDS = [["squeue"], TICK]
+STATUS = ["nodeslot", "status"]
+COMMANDS = [["squeue"], TICK, STATUS, [*STATUS, "--all"], [*STATUS, "--format=json"], [*STATUS, "--format=prometheus"]]
 
 apply(policy(pool={"protect_after": "1s"}))
 fill(100)

@@ -70,3 +70,30 @@ def watcher():
         process.wait(60)
     harness.cancel_all()
     run("nodeslot", "watch", "--once")
+
+
+@pytest.fixture
+def login_node():
+    """As on a login node, an ordinary user can read neither the policy nor the controller's state."""
+    paths = [harness.ROOT / "state", harness.POLICY_FILE]
+    harness.POLICY_FILE.touch()
+    for path in paths:
+        path.chmod(0o700)
+    yield
+    for path in paths:
+        path.chmod(0o755)
+
+
+@pytest.fixture
+def stopped():
+    """`with stopped(daemon):` runs its body while that daemon is down."""
+
+    @contextlib.contextmanager
+    def down(daemon, how="stop"):
+        run("sandbox", how, daemon)
+        try:
+            yield
+        finally:
+            run("sandbox", "start", daemon)
+
+    return down

@@ -194,3 +194,15 @@ def controller_log():
 
 def home(user="gha"):
     return ROOT / "home" / user
+
+
+def nodeslot(*args, user="researcher", **options):
+    return run("nodeslot", *args, user=user, **options)
+
+
+def nodeslot_json(*args, **options):
+    return json.loads(nodeslot(*args, "--format=json", **options).stdout)
+
+
+def set_comment(job_id, text):
+    run("scontrol", "update", f"job={job_id}", f"AdminComment={text}")

@@ -1,0 +1,133 @@
+#include <ctime>
+
+#include "cli/commands/commands.hpp"
+#include "cli/doctor/drift.hpp"
+#include "cli/doctor/plugin_files.hpp"
+#include "cli/json_output.hpp"
+#include "cli/policy/policy_file.hpp"
+#include "cli/slurm/sacctmgr.hpp"
+#include "cli/state_folder.hpp"
+#include "cli/users.hpp"
+#include "common/error.hpp"
+#include "common/table.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Level = Finding::Level;
+
+// Turns a failure into a finding. Returns whether there was none.
+template <class Action>
+bool examine(Findings& findings, Level level, const char* check, const char* mend, Action action) {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    for (const std::string& line : split(error.what(), '\n'))
+      findings.add(level, check, line, mend);
+    return false;
+  }
+}
+
+std::optional<Policy> examine_state(const LocalConfig& config, Findings& findings) {
+  std::optional<StateFolder> state;
+  if (!examine(findings, Level::note, "state-unread", "", [&] { state.emplace(config); }))
+    return std::nullopt;
+  std::optional<Policy> active;
+  if (!examine(findings, Level::broken, "active-damaged", "nodeslot apply",
+               [&] { active = state->read(); }))
+    return std::nullopt;
+  if (!active) {
+    findings.add(Level::broken, "no-policy", "no policy is active, so jobs pass untouched",
+                 "nodeslot apply");
+    return std::nullopt;
+  }
+  examine(findings, Level::warning, "active-damaged",
+          "nodeslot apply; until then the spare copy serves",
+          [&] { read_active_policy(state->files().active); });
+  if (active->protects_any() && !state->is_watched(std::time(nullptr))) {
+    findings.add(Level::warning, "no-watcher",
+                 "no `nodeslot watch` is running, so a large job can starve behind small ones",
+                 "systemctl enable --now nodeslot-watch");
+  }
+  return active;
+}
+
+void examine_cluster(const LocalConfig& config, const std::string& policy_path,
+                     Findings& findings) {
+  const std::optional<Policy> active = examine_state(config, findings);
+  std::optional<Policy> written;
+  examine(findings, Level::warning, "policy-file", "mend the file, or name another with --policy",
+          [&] { written = load_policy(policy_path); });
+
+  Site site;
+  const bool controller =
+      examine(findings, Level::broken, "slurmctld-down",
+              "start slurmctld; if it will not start, run nodeslot doctor --preflight", [&] {
+                site.cluster = load_cluster();
+                site.jobs = load_jobs();
+              });
+  const bool database = examine(findings, Level::broken, "slurmdbd-down",
+                                "start slurmdbd; meanwhile slurmctld enforces the caps that it has",
+                                [&] { site.accounting = load_accounting(config.cluster); });
+  if (!controller || !database || (!active && !written)) return;
+
+  site.policy = active ? *active : *written;
+  check_site(site, uid_of, findings);
+  if (active) check_drift(site, *active, written, uid_of, findings);
+}
+
+void print_findings_table(const Findings& findings) {
+  Table table{{"LEVEL", "CHECK", "FINDING"}};
+  for (const Finding& finding : findings.all) {
+    if (finding.level != Level::note)
+      table.styles[table.rows.size()] = finding.is_error() ? Style::red : Style::yellow;
+    table.rows.push_back({std::string(finding.label()), finding.check, finding.message});
+    if (!finding.mend.empty()) table.rows.push_back({"", "", "mend: " + finding.mend});
+  }
+  if (!table.rows.empty()) fmt::print("{}\n", table.aligned());
+  const auto count = [&](std::string_view label) {
+    return counted(static_cast<uint64_t>(
+                       std::count_if(findings.all.begin(), findings.all.end(),
+                                     [&](const Finding& one) { return one.label() == label; })),
+                   label);
+  };
+  fmt::print("{}, {}.\n", count("error"), count("warning"));
+}
+
+}  // namespace
+
+int run_doctor(const std::string& policy_path, const DoctorOptions& options) {
+  const LocalConfig config = load_local_config();
+  Findings findings;
+  const Strings folders =
+      options.plugin_folder.empty() ? config.plugin_folders : Strings{options.plugin_folder};
+  if (options.preflight || access(config.state_save_location.c_str(), F_OK) == 0)
+    check_job_submit_file(folders, findings);
+  if (!options.controller_only) {
+    if (options.plugin_folder.empty()) {
+      check_plugstack(config, options.preflight, findings);
+    } else {
+      check_spank_file(folders, "spank_nodeslot.so", findings);
+    }
+  }
+  if (!options.preflight) examine_cluster(config, policy_path, findings);
+
+  const bool works = std::none_of(findings.all.begin(), findings.all.end(),
+                                  [](const Finding& one) { return one.is_error(); });
+  if (options.format == Format::json) {
+    OutputJson json = {{"ok", works}, {"findings", OutputJson::array()}};
+    for (const Finding& one : findings.all) {
+      json["findings"].push_back({{"level", one.label()},
+                                  {"check", one.check},
+                                  {"message", one.message},
+                                  {"mend", one.mend}});
+    }
+    print_json(json);
+  } else {
+    print_findings_table(findings);
+  }
+  return works ? 0 : 1;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,29 @@
+#include <cmath>
+#include <ctime>
+
+#include "cli/commands/commands.hpp"
+#include "cli/report/formats.hpp"
+#include "cli/slurm/controller.hpp"
+#include "cli/slurm/sacct.hpp"
+#include "common/error.hpp"
+
+namespace nodeslot {
+
+int run_report(const ReportOptions& options) {
+  const int64_t now = std::time(nullptr);
+  const Period period{std::max<int64_t>(now - std::llround(options.since), 1), now};
+  std::vector<Run> runs = load_runs(period.from);
+  try {
+    add_live_jobs(runs, load_snapshot());
+  } catch (const Error& error) {
+    fmt::print(stderr, "nodeslot: {}; jobs that have not ended are left out\n", error.what());
+  }
+  const Report report = make_report(std::move(runs), period);
+  fmt::print("{}", (options.format == Format::json       ? report_as_json
+                    : options.format == Format::csv      ? report_as_csv
+                    : options.format == Format::markdown ? report_as_markdown
+                                                         : report_as_tables)(report));
+  return 0;
+}
+
+}  // namespace nodeslot

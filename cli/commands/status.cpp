@@ -1,0 +1,155 @@
+#include "cli/commands/commands.hpp"
+#include "cli/json_output.hpp"
+#include "cli/status/live_pools.hpp"
+#include "cli/status/metrics.hpp"
+#include "cli/status/wait_text.hpp"
+#include "common/duration.hpp"
+#include "common/table.hpp"
+
+namespace nodeslot {
+namespace {
+
+constexpr size_t kQueueHead = 30;
+
+int64_t waited(const Job& job, const std::optional<Record>& record, int64_t now) {
+  // The record's time outlasts a requeue.
+  return std::max<int64_t>(
+      now - (record && record->submit_time > 0 ? record->submit_time : job.submit_time), 0);
+}
+
+std::string bar(uint32_t used, uint32_t whole) {
+  constexpr uint64_t kWidth = 20;
+  // Rounded so that only none looks empty and only all looks full.
+  const uint64_t filled = used == 0 ? 0
+                          : used >= whole
+                              ? kWidth
+                              : std::clamp<uint64_t>(kWidth * used / whole, 1, kWidth - 1);
+  return fmt::format("[{}{}]", std::string(filled, '#'), std::string(kWidth - filled, '.'));
+}
+
+Table usage_table(const PoolStatus& pool) {
+  Table table{{"TIER", "USE", "NODES", "CAP", "RUNNING", "WAITING", "OLDEST WAIT", "GATE"}};
+  const auto add = [&](const std::string& name, const Usage& usage, const char* gate) {
+    const uint32_t whole = usage.cap.value_or(pool.usage.cap.value_or(pool.nodes));
+    if (usage.in_use >= whole) table.styles[table.rows.size()] = Style::yellow;
+    table.rows.push_back({name, bar(usage.in_use, whole), std::to_string(usage.in_use),
+                          usage.cap ? std::to_string(*usage.cap) : "-",
+                          std::to_string(usage.running), std::to_string(usage.waiting),
+                          usage.oldest_wait > 0 ? format_duration(usage.oldest_wait) : "-", gate});
+  };
+  add("(pool)", pool.usage, "");
+  for (const TierStatus& tier : pool.tiers)
+    add(tier.name, tier.usage, tier.gate_closed ? "closed" : "open");
+  return table;
+}
+
+Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
+  Table table{{"JOB", "TIER", "NODES", "WAIT", "FOR", "REPOSITORY", "RUN", "REF"}};
+  for (size_t i = 0; i < count; ++i) {
+    const Wait& wait = pool.queue[i];
+    const Job& job = *wait.waiter.job;
+    const auto record = job.record();
+    const auto claim = [&](Claim name) {
+      constexpr size_t kShown = 60;
+      if (!record || record->identity[name].empty()) return std::string("-");
+      const std::string& text = record->identity[name];
+      return text.size() > kShown ? text.substr(0, kShown) + "..." : text;
+    };
+    if (wait.cause == Cause::over_pool_cap || wait.cause == Cause::over_tier_cap)
+      table.styles[i] = Style::red;
+    if (wait.is_protected) table.styles[i] = Style::green;
+    table.rows.push_back(
+        {job.label, pool.tiers[wait.tier].name, std::to_string(wait.waiter.nodes),
+         format_duration(waited(job, record, now)),
+         std::string(cause_name(wait.cause)).append(wait.is_protected ? " (protected)" : ""),
+         claim(Claim::repository), claim(Claim::run_id), claim(Claim::ref)});
+  }
+  return table;
+}
+
+void print_pool(const PoolStatus& pool, bool all, int64_t now) {
+  const PoolLimits& limits = *pool.limits;
+  fmt::print("{}: {} in {}, {} down, {} idle{}\n\n{}",
+             styled("Pool " + printable(limits.name), Style::bold), counted(pool.nodes, "node"),
+             printable(join(limits.partitions)), pool.down, pool.idle,
+             limits.mode == Mode::observe ? "; observed, so no cap is enforced" : "",
+             usage_table(pool).aligned());
+  const size_t shown = all ? pool.queue.size() : std::min(pool.queue.size(), kQueueHead);
+  if (shown > 0) fmt::print("\n{}", queue_table(pool, shown, now).aligned());
+  if (shown < pool.queue.size())
+    fmt::print("and {} more; --all lists them\n", pool.queue.size() - shown);
+}
+
+OutputJson usage_json(const std::string& name, const Usage& usage) {
+  return {{"name", name},
+          {"nodes_in_use", usage.in_use},
+          {"cap", or_null(usage.cap)},
+          {"jobs_running", usage.running},
+          {"jobs_waiting", usage.waiting},
+          {"nodes_waiting", usage.nodes_waiting},
+          {"oldest_wait_seconds", usage.oldest_wait}};
+}
+
+OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
+  const Job& job = *wait.waiter.job;
+  auto record = job.record();
+  OutputJson json = OutputJson::object();
+  auto& fields = json.get_ref<OutputJson::object_t&>();
+  fields.reserve(13);
+  fields.emplace_back("job", job.label);
+  fields.emplace_back("name", job.name);
+  fields.emplace_back("tier", pool.tiers[wait.tier].name);
+  fields.emplace_back("nodes", wait.waiter.nodes);
+  fields.emplace_back("wait_seconds", waited(job, record, now));
+  fields.emplace_back("cause", cause_name(wait.cause));
+  fields.emplace_back("protected", wait.is_protected);
+  fields.emplace_back("score", record ? OutputJson(record->score) : OutputJson());
+  fields.emplace_back("run_url", or_null(record ? run_url(record->identity) : std::nullopt));
+  for (const Claim claim : {Claim::repository, Claim::workflow, Claim::run_id, Claim::ref}) {
+    const bool known = record && !record->identity[claim].empty();
+    fields.emplace_back(claim_name(claim),
+                        known ? OutputJson(std::move(record->identity[claim])) : OutputJson());
+  }
+  return json;
+}
+
+OutputJson pool_json(const PoolStatus& pool, int64_t now) {
+  OutputJson json = usage_json(pool.limits->name, pool.usage);
+  json.update({{"mode", name_of(pool.limits->mode)},
+               {"partitions", pool.limits->partitions},
+               {"nodes", pool.nodes},
+               {"nodes_down", pool.down},
+               {"nodes_idle", pool.idle},
+               {"tiers", OutputJson::array()},
+               {"queue", OutputJson::array()}});
+  for (const TierStatus& tier : pool.tiers) {
+    json["tiers"].emplace_back(usage_json(tier.name, tier.usage))["gate_closed"] = tier.gate_closed;
+  }
+  for (const Wait& wait : pool.queue) json["queue"].push_back(wait_json(pool, wait, now));
+  return json;
+}
+
+}  // namespace
+
+int run_status(const StatusOptions& options) {
+  LivePools live;
+  live.refresh();
+  const int64_t now = live.snapshot().now;
+  if (options.format == Format::prometheus) {
+    fmt::print("{}", format_metrics(live.pools(), now));
+  } else if (options.format == Format::json) {
+    OutputJson json = {{"time", now}, {"pools", OutputJson::array()}};
+    for (const PoolStatus& pool : live.pools()) json["pools"].push_back(pool_json(pool, now));
+    print_json(json);
+  } else {
+    if (live.pools().empty())
+      fmt::print("No pool is enforced, and no job in the queue has a nodeslot record.\n");
+    for (const PoolStatus& pool : live.pools()) {
+      if (&pool != live.pools().data()) fmt::print("\n");
+      print_pool(pool, options.all, now);
+    }
+  }
+  return 0;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,163 @@
+#include <unistd.h>
+
+#include <thread>
+
+#include "cli/commands/commands.hpp"
+#include "cli/json_output.hpp"
+#include "cli/status/live_pools.hpp"
+#include "cli/status/wait_text.hpp"
+#include "common/error.hpp"
+
+namespace nodeslot {
+namespace {
+
+struct Answer {
+  const Job* job = nullptr;
+  WaitText text;
+  const PoolStatus* pool = nullptr;  // null unless it waits in one
+  size_t position = 0;
+};
+
+// Whether an array's pending tasks, such as "7_[1,4-9%2]", take in a task such as "7_5".
+bool has_task(std::string_view label, std::string_view wanted) {
+  if (take_until(label, '_') != take_until(wanted, '_') || !label.starts_with('[')) return false;
+  const auto task = parse_whole(wanted);
+  for (label = label.substr(1, label.find_first_of("%]") - 1); task && !label.empty();) {
+    std::string_view step = take_until(label, ',');
+    std::string_view last = take_until(step, ':');
+    const uint64_t first = parse_whole(take_until(last, '-')).value_or(0);
+    if (*task >= first && *task <= parse_whole(last).value_or(first) &&
+        (*task - first) % std::max<uint64_t>(parse_whole(step).value_or(1), 1) == 0)
+      return true;
+  }
+  return false;
+}
+
+std::vector<const Job*> select_jobs(const Snapshot& snapshot, const std::string& id,
+                                    const std::string& tracking_id) {
+  const auto is_wanted = [&](const Job& job) {
+    if (!id.empty())
+      return job.label == id || has_task(job.label, id) || std::to_string(job.id) == id ||
+             std::to_string(job.submission_id()) == id;
+    const auto record =
+        job.uid == getuid() && job.admin_comment.find("tracking_id") != std::string::npos
+            ? job.record()
+            : std::nullopt;
+    return record && record->identity[Claim::tracking_id] == tracking_id;
+  };
+  std::vector<const Job*> jobs;
+  std::set<uint32_t> het_jobs;
+  for (const Job& job : snapshot.jobs) {
+    if (is_wanted(job)) jobs.push_back(&job);
+  }
+  std::sort(jobs.begin(), jobs.end(), [](const Job* a, const Job* b) { return a->id < b->id; });
+  // A het job waits as one.
+  std::erase_if(jobs, [&](const Job* job) {
+    return job->het_id != 0 && !het_jobs.insert(job->het_id).second;
+  });
+  return jobs;
+}
+
+Answer answer_for(const Job& job, const LivePools& live) {
+  if (job.state == Job::State::ended)
+    return {&job, {fmt::format("It has ended ({}).", job.state_name), ""}};
+  if (job.state == Job::State::running) {
+    return {&job,
+            {job.het_id != 0 ? "It is running."
+                             : fmt::format("It is running on {}.", counted(job.min_nodes, "node")),
+             ""}};
+  }
+  for (const PoolStatus& pool : live.pools()) {
+    for (size_t i = 0; i < pool.queue.size(); ++i) {
+      const Job& other = *pool.queue[i].waiter.job;
+      if (&other == &job || (job.het_id != 0 && other.het_id == job.het_id)) {
+        return {&job, describe_wait(pool, i, live.snapshot().now), &pool, i};
+      }
+    }
+  }
+  return {
+      &job,
+      {fmt::format("No nodeslot cap applies to it. Slurm's reason for its wait is {}.", job.reason),
+       ""}};
+}
+
+std::optional<std::string> url_of(const Job& job) {
+  const auto record = job.record();
+  return record ? run_url(record->identity) : std::nullopt;
+}
+
+std::string paragraph(const Answer& answer) {
+  std::string text = answer.text.facts;
+  if (!answer.text.countdown.empty()) text += " " + answer.text.countdown;
+  if (const auto url = url_of(*answer.job)) text += " Run: " + *url;
+  return text;
+}
+
+void print_answers(const std::vector<Answer>& answers, const WhyOptions& options) {
+  OutputJson list = OutputJson::array();
+  for (const Answer& answer : answers) {
+    if (options.format == Format::table) {
+      fmt::print("Job {}: {}\n", answer.job->label, paragraph(answer));
+      continue;
+    }
+    OutputJson& json = list.emplace_back(OutputJson{{"job", answer.job->label},
+                                                    {"state", lower(answer.job->state_name)},
+                                                    {"text", paragraph(answer)},
+                                                    {"run_url", or_null(url_of(*answer.job))},
+                                                    {"cause", nullptr}});
+    if (answer.pool == nullptr) continue;
+    const Wait& wait = answer.pool->queue[answer.position];
+    json.update({{"cause", cause_name(wait.cause)},
+                 {"pool", answer.pool->limits->name},
+                 {"tier", answer.pool->tiers[wait.tier].name},
+                 {"nodes", wait.waiter.nodes},
+                 {"jobs_ahead", answer.position},
+                 {"protected", wait.is_protected}});
+  }
+  if (options.format == Format::json) print_json({{"jobs", list}}, options.follow ? -1 : 2);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+int run_why(const WhyOptions& options) {
+  const std::string tracking_id = read_claims(std::getenv, "")[Claim::tracking_id];
+  if (options.job.empty() && tracking_id.empty()) {
+    fail("{} is not set, so this is no GitHub job; name one, as in `nodeslot why 1234`",
+         identity_variable(Claim::tracking_id));
+  }
+  // So that it can be started just before a salloc or srun, which blocks.
+  const auto patience = std::chrono::steady_clock::now() +
+                        std::chrono::seconds(options.follow && options.job.empty() ? 30 : 0);
+  LivePools live;
+  std::map<uint32_t, std::string> said;
+  for (int failures = 0;;
+       std::this_thread::sleep_for(std::chrono::duration<double>(options.interval))) {
+    try {
+      live.refresh();
+      failures = 0;
+    } catch (const Error& error) {
+      // A follower rides out a restart of slurmctld.
+      if (said.empty() || ++failures == 3) throw;
+      fmt::print(stderr, "nodeslot: {}\n", error.what());
+      continue;
+    }
+    const auto jobs = select_jobs(live.snapshot(), options.job, tracking_id);
+    if (jobs.empty() && !options.job.empty()) {
+      fail("no job {} is in the queue; if it has ended, see sacct", quote(options.job));
+    }
+    if (jobs.empty() && std::chrono::steady_clock::now() < patience) continue;
+    if (jobs.empty()) fmt::print(stderr, "This GitHub job has no Slurm job in a nodeslot pool.\n");
+    std::vector<Answer> news;
+    for (const Job* job : jobs) {
+      Answer answer = answer_for(*job, live);
+      if (std::exchange(said[job->id], answer.text.facts) != answer.text.facts)
+        news.push_back(std::move(answer));
+    }
+    if (!news.empty() || jobs.empty()) print_answers(news, options);
+    const auto waits = [](const Job* job) { return job->state == Job::State::pending; };
+    if (!options.follow || std::none_of(jobs.begin(), jobs.end(), waits)) return 0;
+  }
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,15 @@
+// Whether the Slurm on this host would load the plugins. Needs no daemon.
+#pragma once
+
+#include "cli/plan/findings.hpp"
+#include "cli/slurm/controller.hpp"
+
+namespace nodeslot {
+
+void check_job_submit_file(const Strings& folders, Findings& findings);
+void check_spank_file(const Strings& folders, const std::string& name, Findings& findings);
+
+// Checks the line that names the SPANK plugin, and the file that it names.
+void check_plugstack(const LocalConfig& config, bool may_be_unlisted, Findings& findings);
+
+}  // namespace nodeslot

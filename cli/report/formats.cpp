@@ -1,0 +1,98 @@
+#include "cli/report/formats.hpp"
+
+#include "cli/json_output.hpp"
+#include "common/duration.hpp"
+#include "common/table.hpp"
+
+namespace nodeslot {
+namespace {
+
+constexpr std::string_view kDuration = "_seconds";
+
+std::string plain_text(const Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return *text;
+  if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
+  if (const auto* real = std::get_if<double>(&cell)) return fmt::format("{}", *real);
+  return "";
+}
+
+std::string readable_text(const Cell& cell, std::string_view column) {
+  if (std::holds_alternative<std::monostate>(cell)) return "-";
+  if (const auto* real = std::get_if<double>(&cell)) return fmt::format("{:.2f}", *real);
+  return column.ends_with(kDuration) ? format_duration(std::get<int64_t>(cell)) : plain_text(cell);
+}
+
+Table readable_table(const Section& section) {
+  Table table;
+  for (std::string name : section.columns) {
+    if (name.ends_with(kDuration)) name.resize(name.size() - kDuration.size());
+    for (char& c : name) c = c == '_' ? ' ' : static_cast<char>(std::toupper(c));
+    table.header.push_back(std::move(name));
+  }
+  for (const auto& cells : section.rows) {
+    Strings& row = table.rows.emplace_back();
+    for (size_t i = 0; i < cells.size(); ++i)
+      row.push_back(readable_text(cells[i], section.columns[i]));
+  }
+  return table;
+}
+
+std::string for_people(const Report& report, bool markdown) {
+  const std::string span = format_duration(report.period.to - report.period.from);
+  if (report.sections.front().rows.empty())
+    return fmt::format("No job with a nodeslot record in the last {}.\n", span);
+  std::string out = fmt::format("{}CI jobs of the last {}\n", markdown ? "## " : "", span);
+  for (const Section& section : report.sections) {
+    if (section.rows.empty()) continue;
+    const Table table = readable_table(section);
+    out += markdown ? fmt::format("\n### {}\n\n{}", section.title, table.markdown())
+                    : fmt::format("\n{}:\n{}", section.title, table.aligned());
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string report_as_tables(const Report& report) { return for_people(report, false); }
+std::string report_as_markdown(const Report& report) { return for_people(report, true); }
+
+std::string report_as_json(const Report& report) {
+  OutputJson json = {{"from", report.period.from}, {"to", report.period.to}};
+  for (const Section& section : report.sections) {
+    OutputJson& rows = json[section.key] = OutputJson::array();
+    for (const auto& cells : section.rows) {
+      OutputJson& row = rows.emplace_back();
+      for (size_t i = 0; i < cells.size(); ++i) {
+        OutputJson& value = row[section.columns[i]];
+        std::visit(
+            [&]<class Value>(const Value& cell) {
+              if constexpr (!std::is_same_v<Value, std::monostate>) value = cell;
+            },
+            cells[i]);
+      }
+    }
+  }
+  return format_json(json);
+}
+
+std::string report_as_csv(const Report& report) {
+  Table table{{"section"}};
+  Strings& header = table.header;
+  for (const Section& section : report.sections) {
+    std::copy_if(section.columns.begin(), section.columns.end(), std::back_inserter(header),
+                 [&](const std::string& name) { return !contains(header, name); });
+  }
+  for (const Section& section : report.sections) {
+    for (const auto& cells : section.rows) {
+      Strings& row = table.rows.emplace_back(header.size());
+      row.front() = section.key;
+      for (size_t i = 0; i < cells.size(); ++i) {
+        row[static_cast<size_t>(std::find(header.begin(), header.end(), section.columns[i]) -
+                                header.begin())] = plain_text(cells[i]);
+      }
+    }
+  }
+  return table.csv();
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/report/report.hpp"
+
+namespace nodeslot {
+
+std::string report_as_tables(const Report& report);
+std::string report_as_markdown(const Report& report);
+std::string report_as_json(const Report& report);
+// One table, whose first column names the section.
+std::string report_as_csv(const Report& report);
+
+}  // namespace nodeslot

@@ -1,0 +1,35 @@
+// The report, as a pure function of the jobs' runs.
+#pragma once
+
+#include <variant>
+
+#include "cli/slurm/model.hpp"
+
+namespace nodeslot {
+
+struct Period {
+  int64_t from = 0;
+  int64_t to = 0;
+};
+
+using Cell = std::variant<std::monostate, std::string, int64_t, double>;
+
+struct Section {
+  std::string key;
+  std::string title;
+  Strings columns;  // one that ends in _seconds holds a duration
+  std::vector<std::vector<Cell>> rows = {};
+};
+
+struct Report {
+  Period period;
+  std::vector<Section> sections;
+};
+
+// Adds the jobs whose record has not reached slurmdbd yet.
+void add_live_jobs(std::vector<Run>& runs, const Snapshot& snapshot);
+
+// Every run must have a record.
+Report make_report(std::vector<Run> runs, Period period);
+
+}  // namespace nodeslot

@@ -1,0 +1,68 @@
+#include "cli/slurm/sacct.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <ctime>
+
+#include "cli/slurm/controller.hpp"
+#include "cli/slurm/process.hpp"
+
+namespace nodeslot {
+namespace {
+
+constexpr const char* kFields = "JobIDRaw,JobID,Eligible,Start,End,NodeList,AdminComment";
+
+// An AdminComment may hold line breaks, so a row ends only where the next begins.
+std::string_view take_row(std::string_view& rest) {
+  size_t end = rest.find('\n');
+  while (end != std::string_view::npos && end + 1 < rest.size()) {
+    const std::string_view next = rest.substr(end + 1, rest.find('\n', end + 1) - end - 1);
+    if (parse_whole(next.substr(0, next.find('|'))) &&
+        std::count(next.begin(), next.end(), '|') >= 6)
+      break;
+    end = rest.find('\n', end + 1);
+  }
+  const std::string_view row = rest.substr(0, end);
+  rest.remove_prefix(std::min(row.size() + 1, rest.size()));
+  return row;
+}
+
+}  // namespace
+
+std::vector<Run> load_runs(int64_t since) {
+  setenv("SLURM_TIME_FORMAT", "%s", 1);
+  // Relative, so that no time zone comes into it.
+  const std::string start =
+      fmt::format("--starttime=now-{}", std::max<int64_t>(std::time(nullptr) - since, 1));
+  const std::string out = ask("slurmdbd",
+                              {"sacct", "--noheader", "--parsable2", "--allusers", "--allocations",
+                               "--duplicates", "--local", start, "--format", kFields},
+                              std::chrono::seconds(60));
+  std::vector<Run> runs;
+  for (std::string_view rest = out; !rest.empty();) {
+    std::string_view row = take_row(rest);
+    // "Unknown" and "None" give 0.
+    const auto number = [&] {
+      return static_cast<uint32_t>(parse_whole(take_until(row, '|')).value_or(0));
+    };
+    Run run;
+    run.job = number();
+    if (std::string_view label = take_until(row, '|'); contains(label, '+')) {
+      run.het_id = static_cast<uint32_t>(parse_whole(take_until(label, '+')).value_or(0));
+    }
+    run.eligible_time = number();
+    run.start_time = number();
+    run.end_time = number();
+    const std::string nodes(take_until(row, '|'));
+    run.record = read_record(row);
+    if (!run.record) continue;
+    // Cancelled while it waited.
+    if (nodes.empty() || nodes == "None assigned") run.start_time = 0;
+    if (run.start_time != 0) run.nodes = expand_hosts(nodes);
+    runs.push_back(std::move(run));
+  }
+  return runs;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,69 @@
+#include "cli/status/metrics.hpp"
+
+#include <fmt/core.h>
+
+namespace nodeslot {
+namespace {
+
+std::string metric_label(std::string_view name, std::string_view value) {
+  std::string out = fmt::format("{}=\"", name);
+  for (const char c : printable(value)) out.append(c == '"' || c == '\\' ? "\\" : "") += c;
+  return out + '"';
+}
+
+// A metric's samples must stand together, under one heading.
+class Gauges {
+ public:
+  void add(const std::string& name, std::string_view help, std::string_view labels, int64_t value) {
+    std::string& text = families_[name];
+    if (text.empty())
+      text = fmt::format("# HELP nodeslot_{0} {1}\n# TYPE nodeslot_{0} gauge\n", name, help);
+    text += fmt::format("nodeslot_{}{} {}\n", name, labels, value);
+  }
+
+  void add_usage(const std::string& scope, std::string_view labels, const Usage& usage) {
+    add(scope + "_nodes_in_use", "Nodes in use; a shared node counts once.", labels, usage.in_use);
+    if (usage.cap)
+      add(scope + "_node_cap", "The most nodes allowed; absent without a cap.", labels, *usage.cap);
+    add(scope + "_jobs_running", "Running jobs.", labels, usage.running);
+    add(scope + "_jobs_waiting", "Pending jobs.", labels, usage.waiting);
+    add(scope + "_nodes_waiting", "Nodes that the pending jobs ask for.", labels,
+        usage.nodes_waiting);
+    add(scope + "_oldest_wait_seconds", "The longest wait of a job that could start.", labels,
+        usage.oldest_wait);
+  }
+
+  [[nodiscard]] std::string str() const {
+    std::string out;
+    for (const auto& [name, text] : families_) out += text;
+    return out;
+  }
+
+ private:
+  std::map<std::string, std::string> families_;
+};
+
+}  // namespace
+
+std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
+  Gauges gauges;
+  gauges.add("snapshot_timestamp_seconds", "When the queue was read.", "", now);
+  for (const PoolStatus& pool : pools) {
+    const std::string name = metric_label("pool", pool.limits->name);
+    const std::string labels = "{" + name + "}";
+    gauges.add_usage("pool", labels, pool.usage);
+    gauges.add("pool_nodes", "Nodes in the pool's partitions.", labels, pool.nodes);
+    gauges.add("pool_nodes_down", "Nodes that are down or drained.", labels, pool.down);
+    gauges.add("pool_enforced", "1 in enforce mode, 0 in observe mode.", labels,
+               pool.limits->mode == Mode::enforce ? 1 : 0);
+    for (const TierStatus& tier : pool.tiers) {
+      const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
+      gauges.add_usage("tier", both, tier.usage);
+      gauges.add("tier_gate_closed", "1 while the tier is held back for a starved job.", both,
+                 tier.gate_closed ? 1 : 0);
+    }
+  }
+  return gauges.str();
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/status/pool_status.hpp"
+
+namespace nodeslot {
+
+// Prometheus's text format, for node_exporter's textfile collector.
+std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now);
+
+}  // namespace nodeslot

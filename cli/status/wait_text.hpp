@@ -1,0 +1,17 @@
+// A wait in plain words, for the author of a pull request.
+#pragma once
+
+#include "cli/status/pool_status.hpp"
+
+namespace nodeslot {
+
+struct WaitText {
+  std::string facts;
+  std::string countdown;  // apart, since its ticking is no change of state
+};
+WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now);
+
+// Nothing unless the identity is of GitHub's form, since a workflow can put any text there.
+std::optional<std::string> run_url(const Identity& identity);
+
+}  // namespace nodeslot

@@ -1,0 +1,92 @@
+import pytest
+from watching import *
+
+pytestmark = pytest.mark.usefixtures("usual_policy", "login_node")
+
+
+def why(job_id):
+    return nodeslot("why", job_id).stdout
+
+
+def cause(job_id):
+    (answer,) = nodeslot_json("why", job_id)["jobs"]
+    return answer["cause"]
+
+
+def occupy(nodes, user="gha-release", env=github(RELEASE)):
+    job_id = sbatch(f"-N{nodes}", "--exclusive", user=user, env=env)
+    wait_state(job_id, "RUNNING")
+    return job_id
+
+
+def test_a_full_pool():
+    running = occupy(6)
+    for _ in range(3):
+        sbatch("-N4", "--exclusive", user="gha-release", env=github(RELEASE))
+    job_id = sbatch("-N6", "--exclusive", env=github(PR, GITHUB_RUN_ATTEMPT=2))
+    assert why(job_id).replace("30 min", "29 min") == (
+        f"Job {job_id}: Needs 6 nodes. Pool h100 has 2 of 8 free and 3 jobs are ahead. Protected from overtaking in 29 min. "
+        "Run: https://github.com/example/bench/actions/runs/4242/attempts/2\n")
+    assert "It is running on 6 nodes." in why(running)
+
+
+def test_a_tiers_cap_and_a_cap_that_was_lowered():
+    occupy(3, "gha", github())
+    job_id = sbatch("-N3", "--exclusive", env=github())
+    assert "Tier default of pool h100 has 1 of its cap of 4 free and no job is ahead." in why(job_id)
+    apply(policy(default={"max_nodes": 2}))
+    assert "It can never start: tier default of pool h100 is now capped at 2." in why(job_id)
+    apply(policy(pool={"max_nodes": 2}))
+    assert "It can never start: pool h100 is now capped at 2." in why(job_id)
+
+
+def test_a_closed_gate(watcher):
+    apply(watched())
+    occupy(1, "gha", github(PR))
+    large = sbatch("-N6", "--exclusive", env=github(PR))
+    watcher()
+    wait_for(gates)
+    small = sbatch(env=github(PR, NODESLOT_SCORE=9))
+    assert f"The gate of tier pr is closed, so that job {large} (6 nodes)" in why(small) and "1 job is ahead" in why(small)
+    assert "It is protected from overtaking." in why(large)
+
+
+def test_drained_nodes_and_other_users_jobs(undo):
+    run("scontrol", "update", "nodename=n[6-12]", "state=drain", "reason=test")
+    undo("scontrol", "update", "nodename=n[6-12]", "state=resume")
+    occupy(4, "researcher", {})
+    assert "7 of pool h100's 12 are down or drained" in why(sbatch("-N6", env=github(PR)))
+    assert "nodes are busy: 1 of 12 idle, 7 down or drained" in why(sbatch("-N2", "--exclusive", env=github(PR)))
+    assert "No nodeslot cap applies" in why(sbatch("-N3", user="researcher"))
+
+
+def test_waits_that_no_node_cap_causes():
+    apply(policy(default={"qos": {"MaxJobsPerUser": 1}}))
+    first = occupy(1, "gha", github())
+    options = ["-H", f"--dependency=afterok:{first}", "--begin=now+1hour"]
+    assert [cause(sbatch(option)) for option in options] == ["held", "dependency", "begin-time"]
+    limited = sbatch()
+    wait_for(lambda: "other than a node cap: QOSMaxJobsPerUserLimit" in why(limited))
+
+
+def test_every_form_of_job_id():
+    occupy(8)
+    array, het = sbatch("--array=1-9:2"), sbatch("-N1", ":", "-N2", env=github(PR))
+    assert cause(array) == cause(f"{array}_5") == "pool-full"
+    assert all("Needs 3 nodes" in why(each) and why(each).count("\n") == 1 for each in (het, f"{het}+1"))
+    for unknown in (f"{array}_4", "99999", "x;y"):
+        assert f"no job '{unknown}' is in the queue" in refused("nodeslot", "why", unknown)
+
+
+def test_follow_prints_each_change_of_this_github_jobs_allocations():
+    assert "RUNNER_TRACKING_ID is not set" in refused("nodeslot", "why")
+    mine = github(PR, RUNNER_TRACKING_ID="github_mine")
+    blockers = [occupy(4), occupy(4)]
+    follower = spawn("nodeslot", "why", "--follow", "--interval=0.2s", user="gha", env=mine, log=subprocess.PIPE)
+    job_id = sbatch("-N6", "--exclusive", env=mine)
+    assert f"Job {job_id}: Needs 6 nodes. Pool h100 has 0 of 8 free" in follower.stdout.readline().decode()
+    run("scancel", blockers[0])
+    assert "has 4 of 8 free" in follower.stdout.readline().decode()
+    run("scancel", blockers[1])
+    rest = follower.communicate(timeout=45)[0].decode().splitlines()
+    assert follower.returncode == 0 and len(rest) <= 3 and "It is running on 6 nodes." in rest[-1]
