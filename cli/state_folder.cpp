@@ -15,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kHeartbeat = "/watched-until";
+constexpr const char* kStaged = ".next";
 
 void remove_file(const std::string& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
@@ -104,11 +105,16 @@ bool StateFolder::holds(const Policy& policy) const {
   }
 }
 
-void StateFolder::publish(const Policy& policy) const {
+void StateFolder::stage(const Policy& policy) const {
   const std::string text = format_active_policy(policy);
-  replace_file(files_.active, text);
-  remove_file(files_.disabled);
-  replace_file(files_.spare, text);
+  for (const std::string& path : {files_.active, files_.spare}) replace_file(path + kStaged, text);
+}
+
+void StateFolder::publish() const {
+  for (const std::string& path : {files_.active, files_.spare}) {
+    if (rename((path + kStaged).c_str(), path.c_str()) != 0) fail_with_errno("write", path);
+    remove_file(files_.disabled);
+  }
   wait_for_plugin();
 }
 

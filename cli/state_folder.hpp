@@ -27,8 +27,11 @@ class StateFolder {
   // Whether publish() would change nothing.
   [[nodiscard]] bool holds(const Policy& policy) const;
 
+  // Writes what publish() will put in place, so a full disk shows before anything has changed.
+  void stage(const Policy& policy) const;
+
   // These return when slurmctld can no longer be using the earlier state.
-  void publish(const Policy& policy) const;
+  void publish() const;
   void withdraw() const;
 
  private:

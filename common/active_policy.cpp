@@ -1,9 +1,8 @@
 #include "common/active_policy.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "common/error.hpp"
 #include "common/files.hpp"
+#include "common/json_tree.hpp"
 
 namespace nodeslot {
 namespace {
@@ -133,8 +132,10 @@ std::string format_active_policy(const Policy& policy) {
 }
 
 Policy parse_active_policy(std::string_view text) {
+  JsonTree tree;
+  if (!tree.read(text)) fail("damaged: not whole JSON");
   try {
-    return parse_policy(Json::parse(text));
+    return parse_policy(tree.root);
   } catch (const Json::exception& error) {
     fail("damaged: {}", quote(error.what()));
   }

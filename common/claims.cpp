@@ -46,16 +46,30 @@ void parse_node_count(const RawClaims& raw, Claims& claims) {
   if (whole && sum > 0) claims.node_count = sum;
 }
 
+// Takes a flat array of strings from the JSON parser, and stops it at anything else. No tree is
+// built, since a workflow writes this text and slurmctld reads it.
+struct LabelReader {
+  Strings labels;
+  bool opened = false;
+
+  bool start_array(size_t /*size*/) { return !std::exchange(opened, true); }
+  static bool end_array() { return true; }
+  bool string(const std::string& label) {
+    labels.emplace_back(trim(label));
+    return true;
+  }
+  static constexpr auto refuse = [](const auto&... /*unused*/) { return false; };
+  static constexpr auto null = refuse, boolean = refuse, number_integer = refuse,
+                        number_unsigned = refuse, number_float = refuse, binary = refuse,
+                        start_object = refuse, key = refuse, end_object = refuse,
+                        parse_error = refuse;
+};
+
 std::optional<Strings> parse_label_list(const std::string& text) {
   if (!text.starts_with('[')) return split(text);
-  const auto json = nlohmann::json::parse(text, nullptr, false);
-  if (!json.is_array()) return std::nullopt;
-  Strings labels;
-  for (const auto& item : json) {
-    if (!item.is_string()) return std::nullopt;
-    labels.emplace_back(trim(item.get_ref<const std::string&>()));
-  }
-  return labels;
+  LabelReader reader;
+  if (!nlohmann::json::sax_parse(text, &reader)) return std::nullopt;
+  return std::move(reader.labels);
 }
 
 void parse_labels(const RawClaims& raw, Claims& claims) {

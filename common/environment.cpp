@@ -5,7 +5,7 @@
 namespace nodeslot {
 namespace {
 
-constexpr std::string_view kVersion = "v=1";
+constexpr std::string_view kWireVersion = "v=1";
 
 constexpr std::array<std::string_view, kClaimCount> kNames = {
     "repository",     "event",         "ref",          "workflow", "actor",
@@ -81,7 +81,7 @@ RawClaims read_claims(const Environment& environment, std::string_view client,
 }
 
 std::string encode_claims(const RawClaims& claims) {
-  std::string out(kVersion);
+  std::string out(kWireVersion);
   for (size_t i = 0; i < kClaimCount; ++i) {
     if (claims.values.at(i).empty()) continue;
     out.append(",").append(kNames.at(i)).append("=");
@@ -97,7 +97,7 @@ std::string encode_claims(const RawClaims& claims) {
 }
 
 std::optional<RawClaims> decode_claims(std::string_view text) {
-  if (take_until(text, ',') != kVersion) return std::nullopt;
+  if (take_until(text, ',') != kWireVersion) return std::nullopt;
   std::optional<RawClaims> claims(std::in_place);
   while (!text.empty()) {
     std::string_view value = take_until(text, ',');

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-#include <sstream>
+#include "common/json_tree.hpp"
 
 namespace nodeslot {
 namespace {
@@ -76,9 +75,11 @@ std::string opening_for(std::string_view comment) {
   if (comment.empty()) return "{";
   std::string kept(comment);
   if (!comment.starts_with('{') || !Json::accept(comment)) return kept + " {";
-  if (comment.find(kKey) != std::string_view::npos) {
-    auto object = nlohmann::ordered_json::parse(comment);
-    if (object.erase("nodeslot") > 0) kept = object.dump(-1, ' ', true);
+  if (JsonTree tree; comment.find(kKey) != std::string_view::npos && tree.read(comment) &&
+                     tree.root.contains("nodeslot")) {
+    JsonTree::empty_out(tree.root["nodeslot"]);
+    tree.root.erase("nodeslot");
+    kept = tree.root.dump(-1, ' ', true);
   }
   kept.pop_back();
   return trim(kept) == "{" ? "{" : kept + ",";

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
 find_package(cmocka REQUIRED)
 find_package(Threads REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
@@ -12,13 +13,20 @@ add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE nodeslot_logic GTest::gmock_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
-# Each stands in for a plugin's host, so it exports the symbols that the plugin needs.
-foreach(plugin spank job_submit)
-  add_executable(${plugin}_test plugins/${plugin}_test.c)
-  set_target_properties(${plugin}_test PROPERTIES ENABLE_EXPORTS ON)
-  target_link_libraries(${plugin}_test PRIVATE cmocka Slurm::headers Threads::Threads ${CMAKE_DL_LIBS})
-  add_test(NAME plugin.${plugin} COMMAND ${plugin}_test $<TARGET_FILE:${plugin}_nodeslot>)
-endforeach()
+add_subdirectory(plugins)
+
+add_executable(bench_hook bench/hook.cpp)
+target_link_libraries(bench_hook PRIVATE nodeslot_core Slurm::slurm benchmark::benchmark ${CMAKE_DL_LIBS})
+add_executable(bench_submit bench/submit.c)
+target_link_libraries(bench_submit PRIVATE Slurm::slurm)
+
+# Always compiled, so that it cannot rot; tools/fuzz links it.
+add_library(fuzz_target OBJECT fuzz/parsers.cpp)
+target_link_libraries(fuzz_target PUBLIC nodeslot_logic nodeslot_workflow)
+if(NODESLOT_FUZZ)
+  add_executable(fuzz_parsers)
+  target_link_libraries(fuzz_parsers PRIVATE fuzz_target -fsanitize=fuzzer)
+endif()
 
 set(pytest ${PYTEST} -q -rfEs --tb=short -p no:cacheprovider)
 add_test(NAME commands COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/commands)

@@ -1,4 +1,5 @@
 #include <iostream>
+#include <thread>
 
 #include "cli/commands/commands.hpp"
 #include "cli/plan/changes.hpp"
@@ -84,6 +85,20 @@ void carry_out(Site& site, const Commands& commands, Planner replan) {
   }
 }
 
+// slurmdbd passes a change on only to a controller that it can reach.
+void wait_for_controller(const Policy& policy) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  for (Strings unknown; !(unknown = unknown_to_controller(policy)).empty();) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      fail(
+          "slurmctld has not heard of {} from slurmdbd; check that slurmdbd can reach it, and "
+          "restart slurmctld",
+          unknown.front());
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+  }
+}
+
 }  // namespace
 
 int run_plan(const std::string& policy_path, const ApplyOptions& options) {
@@ -102,12 +117,16 @@ int run_apply(const std::string& policy_path, const ApplyOptions& options) {
   show(plan, state);
   if (plan.empty()) return 0;
   if (!options.yes) confirm();
+  if (plan.publishes) state.stage(plan.site.policy);
 
   Site& site = plan.site;
   Findings unused;
   try {
     carry_out(site, plan.changes, [&] { return plan_changes(site, options.adopt, unused); });
-    if (plan.publishes) state.publish(site.policy);
+    if (plan.publishes) {
+      wait_for_controller(site.policy);
+      state.publish();
+    }
     if (!plan.pruning.empty()) {
       // The old policy may have put a job in one of these QoS since the plan was made.
       site.jobs = load_jobs();

@@ -9,6 +9,7 @@
 #include "cli/slurm/libslurm.hpp"
 #include "cli/slurm/process.hpp"
 #include "common/error.hpp"
+#include "common/gate.hpp"
 
 namespace nodeslot {
 namespace {
@@ -32,10 +33,14 @@ NodeSet node_set(const int32_t* ranges) {
   return set;
 }
 
+std::string scontrol_show(Strings what) {
+  what.insert(what.begin(), {"scontrol", "show"});
+  return ask("slurmctld", what, std::chrono::seconds(30));
+}
+
 // By scontrol, since the layout of slurm_conf_t changes with each release and its text does not.
 Config load_config() {
-  const std::string text =
-      ask("slurmctld", {"scontrol", "show", "config"}, std::chrono::seconds(30));
+  const std::string text = scontrol_show({"config"});
   Config config;
   for (const std::string& line : split(text, '\n')) {
     std::string_view value = line;
@@ -180,6 +185,29 @@ std::vector<Job> load_jobs() {
 
 std::vector<Job> load_jobs_of(uint32_t uid) {
   return jobs_from([&](auto** out) { return slurm_load_job_user(out, uid, kShow); });
+}
+
+Strings unknown_to_controller(const Policy& policy) {
+  Strings unknown;
+  for (const Pool& pool : policy.pools) {
+    if (!pool.enforced()) continue;
+    const std::string known =
+        lower(scontrol_show({"assoc_mgr", "flags=qos,assoc", "accounts=" + pool.account}) +
+              scontrol_show({"licenses"}));
+    const auto need = [&](const std::string& name, const std::string& sign) {
+      if (known.find(lower(sign)) == std::string::npos) unknown.push_back(name);
+    };
+    for (const Tier& tier : policy.tiers) {
+      const std::string qos = qos_name(pool.name, tier.name);
+      need(qos, fmt::format("QOS={}(", qos));
+      need(gate_licence(qos), "LicenseName=" + gate_licence(qos));
+    }
+    for (const RunnerUser& user : policy.runner_users) {
+      need(fmt::format("{}'s place in account {}", user.name, pool.account),
+           fmt::format("Account={} UserName={}(", pool.account, user.name));
+    }
+  }
+  return unknown;
 }
 
 Snapshot load_snapshot() {

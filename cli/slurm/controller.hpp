@@ -22,6 +22,9 @@ Cluster load_cluster();
 std::vector<Job> load_jobs();
 std::vector<Job> load_jobs_of(uint32_t uid);
 
+// The QoS, licences and associations that the policy needs and slurmctld lacks.
+Strings unknown_to_controller(const Policy& policy);
+
 // Four RPCs, however long the queue.
 Snapshot load_snapshot();
 

@@ -12,12 +12,13 @@ enum { GHA = 2001, OTHER_USER = 1000 };
 
 slurm_conf_t slurm_conf;
 
-// Like Slurm's own, these strings start past a header, so a plain free() of one would crash.
+// Like Slurm's own, these strings start past a header, so a plain free() of one would crash. By
+// calloc, which the tests never make fail, since Slurm's allocator never returns a failure.
 enum { HEADER = 16 };
 
 char* slurm_xstrdup(const char* text) {
   const size_t size = strlen(text) + 1;
-  return memcpy((char*)malloc(HEADER + size) + HEADER, text, size);
+  return memcpy((char*)calloc(1, HEADER + size) + HEADER, text, size);
 }
 
 void slurm_xfree(void** pointer) {

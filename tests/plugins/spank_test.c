@@ -1,6 +1,7 @@
 #include <slurm/slurm_version.h>
 #include <slurm/spank.h>
 
+#include "failing_memory.h"
 #include "host.h"
 
 static spank_context_t context;
@@ -88,6 +89,23 @@ static void never_fails_the_job(void** state) {
   assert_contains(logged, "cannot forward");
 }
 
+static void without_memory_it_forwards_all_or_says_so(void** state) {
+  setenv("GITHUB_REF", "refs/heads/a-name-too-long-to-store-inline", 1);
+  char* arguments[] = {"score_env=A,B"};
+  spank_f* hook = (spank_f*)symbol("slurm_spank_init_post_opt");
+  long failures = 0;
+  for (int failed = 1; failed; failures += failed) {
+    logged[0] = forwarded[0] = '\0';
+    // Only one: glibc ends the process if it cannot allocate for a thread's first exception.
+    fail_allocations(failures, 1);
+    const int result = hook(NULL, 1, arguments);
+    failed = allow_allocations();
+    assert_int_equal(result, ESPANK_SUCCESS);
+    assert_contains(failed ? logged : forwarded, failed ? "without them" : "inline,client=srun");
+  }
+  assert_true(failures > 3);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(int argc, char** argv) {
@@ -100,6 +118,7 @@ int main(int argc, char** argv) {
       TEST(does_nothing_on_a_compute_node),
       TEST(names_a_bad_option_and_keeps_the_rest),
       TEST(never_fails_the_job),
+      TEST(without_memory_it_forwards_all_or_says_so),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,82 @@
+"""What the plugins take from their hosts and give to them."""
+
+import re
+import shutil
+
+import pytest
+from harness import *
+
+pytestmark = pytest.mark.usefixtures("usual_policy")
+JOB_SUBMIT, SPANK = ROOT / "plugins/job_submit_nodeslot.so", ROOT / "plugins/spank_nodeslot.so"
+NAMING = {"plugin_name", "plugin_type", "plugin_version"}
+
+
+def symbols(plugin, kind):
+    return {line.split()[-1].split("@")[0] for line in run("nm", "-D", kind, plugin, quiet=True).stdout.splitlines()}
+
+
+def test_each_plugin_exports_slurms_entry_points_and_nothing_else():
+    assert symbols(JOB_SUBMIT, "--defined-only") == NAMING | {"init", "fini", "job_submit", "job_modify"}
+    assert symbols(SPANK, "--defined-only") == NAMING | {"spank_plugin_version", "slurm_spank_init_post_opt"}
+
+
+@pytest.mark.parametrize("plugin, host", [(JOB_SUBMIT, "slurmctld"),
+                                          *((SPANK, host) for host in ("sbatch", "salloc", "srun", "slurmd", "slurmstepd"))])
+def test_every_symbol_binds_at_once_in_the_real_host(plugin, host):
+    def unbound(program):
+        env = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_BIND_NOW": "1", "LD_WARN": "1", "LD_PRELOAD": str(plugin)}
+        result = run(shutil.which(program), env=env, quiet=True)
+        assert str(plugin) in result.stdout
+        return [line for line in (result.stdout + result.stderr).splitlines() if "undefined symbol" in line and str(plugin) in line]
+
+    assert unbound("true") and not unbound(host)
+
+
+def test_no_hook_can_look_up_a_user_take_a_slurm_lock_or_use_the_network():
+    imported = symbols(JOB_SUBMIT, "--undefined-only") | symbols(SPANK, "--undefined-only")
+    # Those without a version are the host's.
+    from_slurm = {line.split()[-1] for plugin in (JOB_SUBMIT, SPANK)
+                  for line in run("nm", "-D", plugin, quiet=True).stdout.splitlines() if " U " in line and "@" not in line}
+    assert {name for name in from_slurm if "N3fmt" not in name} == {
+        "slurm_conf", "slurm_error", "slurm_info", "slurm_xfree", "slurm_xstrdup", "slurm_hostlist_count",
+        "slurm_hostlist_create", "slurm_hostlist_destroy", "spank_context", "spank_job_control_setenv",
+        "spank_job_control_unsetenv"}
+    assert not [name for name in imported if re.match("getpw|getgr|gethost|getaddr|socket|connect|dl(open|sym)|pthread_create", name)]
+
+
+def test_slurmctld_looks_at_the_policy_at_most_once_a_second(tmp_path):
+    log = tmp_path / "trace"
+    tracer = spawn("strace", "-fttt", "-e", "trace=%file", "-o", log, "-p", (ROOT / "pid/slurmctld").read_text().strip())
+
+    def looks():
+        run("sbatch", "--test-only", *FOREVER, user="gha", quiet=True)
+        lines = log.read_text().splitlines() if log.exists() else []
+        times = [float(line.split()[1]) for line in lines if "/state/nodeslot" in line]
+        return len(times) >= 4 and times
+
+    try:
+        times = wait_for(looks)
+    finally:
+        tracer.terminate()
+        tracer.wait(30)
+    assert times[3] - times[0] > 2
+
+
+def test_the_real_slurmctld_under_valgrind():
+    log = ROOT / "log/valgrind.log"
+    run("sandbox", "stop", "slurmctld")
+    run("sandbox", "start", "slurmctld", "valgrind", "--leak-check=full", "--keep-debuginfo=yes", "--num-callers=40",
+        "--fullpath-after=", f"--log-file={log}")
+    for content in (policy(pool={"max_nodes": 7}), policy()):
+        apply(content)
+        job_id = sbatch("-H", "-A", "science", "-w", "n[1-2]", env=github(PR, NODESLOT_LABELS='["a"]', NODESLOT_SCORE="x"))
+        assert record(job_id)["pool_cap"] == content["pools"]["h100"]["max_nodes"]
+        sbatch("-H", "-N1", ":", "-N2", env=github())
+        sbatch("-H", user="researcher")
+        assert "could never start" in refused("sbatch", "-N9", *FOREVER)
+        refused("scontrol", "update", f"job={job_id}", "qos=normal")
+    restart_controller()
+    text = log.read_text()
+    assert "ERROR SUMMARY" in text
+    # Slurm has reports of its own.
+    assert not [report for report in re.split(r"==\d+== \n", text) if "nodeslot" in report and " at 0x" in report]

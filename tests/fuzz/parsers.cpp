@@ -1,0 +1,94 @@
+// A libFuzzer target for every parser. An input's first byte chooses one, and the rest is its text.
+// A parser may throw Error and nothing else.
+#include <array>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "cli/plan/pool_note.hpp"
+#include "cli/policy/policy_file.hpp"
+#include "cli/policy/qos_options.hpp"
+#include "common/active_policy.hpp"
+#include "common/duration.hpp"
+#include "common/error.hpp"
+#include "common/gate.hpp"
+#include "common/record.hpp"
+#include "common/size.hpp"
+#include "workflow/recipe.hpp"
+
+namespace nodeslot {
+namespace {
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+void place(const Policy& policy, const RawClaims& raw) {
+  Request request;
+  request.uid = policy.runner_users.empty() ? 0 : policy.runner_users.front().uid;
+  request.claims = parse_claims(raw);
+  const Decision decision = decide(policy, request);
+  if (!decision.placement) return;
+  const std::string comment = write_record("", make_record(decision, request.claims, 1));
+  require(nlohmann::json::accept(comment) && read_record(comment).has_value());
+}
+
+void policy_file(std::string_view text) {
+  const std::string active = format_active_policy(read_policy(yaml::parse(text, "f"), "f"));
+  try {
+    require(format_active_policy(parse_active_policy(active)) == active);
+  } catch (const Error&) {
+    require(false);  // slurmctld must take whatever apply takes
+  }
+}
+
+void active_policy(std::string_view text) { place(parse_active_policy(text), {}); }
+
+void claims(std::string_view text) {
+  static const Policy policy = read_active_policy(PROJECT_DIR "/tests/fixtures/active-v1.json");
+  const auto raw = decode_claims(text);
+  if (!raw) return;
+  require(decode_claims(encode_claims(*raw)) == raw);
+  place(policy, *raw);
+}
+
+void admin_comment(std::string_view text) {
+  Record record;
+  record.pool = "fuzz";
+  read_record(text);
+  require(read_record(write_record(text, record)) == record);
+}
+
+void small_values(std::string_view text) {
+  parse_duration(text);
+  parse_slurm_time(text);
+  parse_node_range(text);
+  parse_pool_note(text);
+  count_gpus(text);
+  require(!has_gate(without_gate(text)) && !contains(printable(text), '\x1b'));
+  if (text.empty()) return;
+  const QosOption& option =
+      qos_options()[static_cast<unsigned char>(text[0]) % qos_options().size()];
+  const std::string value = canonical_value(option, text.substr(1));
+  require(value.empty() || canonical_value(option, value) == value);
+}
+
+void recipe(std::string_view text) {
+  const std::string selector(take_until(text, '\n'));
+  size_of_recipe(*yaml::parse(text, "f").root, selector, "f");
+}
+
+}  // namespace
+}  // namespace nodeslot
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace nodeslot;
+  constexpr std::array kParsers = {policy_file,   active_policy, claims,
+                                   admin_comment, small_values,  recipe};
+  if (size == 0) return 0;
+  try {
+    kParsers.at(data[0] % kParsers.size())({reinterpret_cast<const char*>(data) + 1, size - 1});
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}
