@@ -13,6 +13,7 @@ namespace {
 
 struct Options {
   std::string policy;
+  InitOptions init;
   ApplyOptions apply;
   ExplainOptions explain;
   WatchOptions watch;
@@ -46,6 +47,16 @@ void add_policy_commands(CommandLine& line, Options& options) {
         ->capture_default_str();
     return command;
   };
+  CLI::App* init = add("init", "Write a starting policy, and print the lines for Slurm's files",
+                       "nodeslot init --user gha --partition gpu",
+                       [&] { return run_init(options.policy, options.init); });
+  init->add_option("-u,--user", options.init.users,
+                   "A Unix user that runners run as; may be repeated")
+      ->delimiter(',');
+  init->add_option("-p,--partition", options.init.partitions,
+                   "A partition for CI; may be repeated (default: all)")
+      ->delimiter(',');
+
   add("check", "Validate a policy; needs no cluster", "nodeslot check --policy nodeslot.yaml",
       [&] { return run_check(options.policy); });
 

@@ -11,7 +11,7 @@ function(nodeslot_library name)
 endfunction()
 
 # A plugin exports what its exports.map lists. It links no libslurm: its host has the symbols.
-function(nodeslot_plugin name)
+function(nodeslot_plugin name component)
   add_library(${name} MODULE ${ARGN})
   nodeslot_target(${name})
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -21,5 +21,29 @@ function(nodeslot_plugin name)
   # Lazy, so that `nodeslot doctor` can load it without its host.
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,lazy)
-  install(TARGETS ${name} DESTINATION ${SLURM_PLUGIN_DIR})
+  nodeslot_manual(${name}.8 ${component})
+  # At install time, since `cmake --install --prefix` can still set the prefix.
+  install(CODE "
+    set(folder \"${SLURM_PLUGIN_DIR}\")
+    if(${Slurm_PLUGIN_DIR_IS_DISTRIBUTIONS} AND NOT CMAKE_INSTALL_PREFIX MATCHES \"^(/|/usr/?|/usr/local/?)?$\")
+      set(folder \"\${CMAKE_INSTALL_PREFIX}/lib/slurm\")
+      message(STATUS \"Slurm finds ${name}.so only if PluginDir lists \${folder}\")
+    endif()
+    file(INSTALL \"$<TARGET_FILE:${name}>\" DESTINATION \"\${folder}\" TYPE MODULE)" COMPONENT ${component})
+endfunction()
+
+function(nodeslot_manual page component)
+  string(REGEX MATCH "[0-9]$" section ${page})
+  install(FILES ${PROJECT_SOURCE_DIR}/docs/man/${page}
+          DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section} COMPONENT ${component})
+endfunction()
+
+function(nodeslot_command name component)
+  add_executable(${name} ${ARGN})
+  nodeslot_target(${name})
+  target_link_libraries(${name} PRIVATE CLI11::CLI11)
+  install(TARGETS ${name} COMPONENT ${component})
+  install(FILES ${PROJECT_SOURCE_DIR}/etc/completion.bash RENAME ${name}
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT ${component})
+  nodeslot_manual(${name}.1 ${component})
 endfunction()

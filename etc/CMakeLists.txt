@@ -1,4 +1,16 @@
-configure_file(nodeslot-watch.service.in nodeslot-watch.service @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nodeslot-watch.service DESTINATION lib/systemd/system)
-install(PROGRAMS hooks/job-started.sh hooks/job-completed.sh
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/nodeslot/hooks)
+set(data ${CMAKE_INSTALL_DATADIR}/nodeslot)
+install(PROGRAMS hooks/job-started.sh hooks/job-completed.sh DESTINATION ${data}/hooks COMPONENT submit)
+install(FILES nodeslot.schema.json DESTINATION ${data} COMPONENT submit)
+install(FILES nodeslot.yaml plugstack.conf slurm.conf workflow.yml
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/etc COMPONENT submit)
+install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT submit)
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT submit PATTERN man EXCLUDE)
+nodeslot_manual(nodeslot.yaml.5 submit)
+
+# At install time, since `cmake --install --prefix` can still move the command.
+set(unit ${CMAKE_CURRENT_BINARY_DIR}/nodeslot-watch.service)
+install(CODE "
+  cmake_path(APPEND CMAKE_INSTALL_PREFIX \"${CMAKE_INSTALL_BINDIR}\" OUTPUT_VARIABLE bindir)
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/nodeslot-watch.service.in\" \"${unit}\" @ONLY)"
+  COMPONENT controller)
+install(FILES ${unit} DESTINATION lib/systemd/system COMPONENT controller)

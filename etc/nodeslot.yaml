@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=/usr/share/nodeslot/nodeslot.schema.json
 # Goes beside slurm.conf. `nodeslot check` validates it and `nodeslot apply` puts it in force.
 version: 1
 

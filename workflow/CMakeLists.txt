@@ -3,8 +3,6 @@ nodeslot_library(nodeslot_workflow
   node_count.cpp priority.cpp recipe.cpp recipe_store.cpp runner_config.cpp runners_file.cpp)
 target_link_libraries(nodeslot_workflow PUBLIC nodeslot_yaml)
 
-add_executable(nodeslot-ci main.cpp)
-nodeslot_target(nodeslot-ci)
-target_link_libraries(nodeslot-ci PRIVATE nodeslot_workflow CLI11::CLI11)
+nodeslot_command(nodeslot-ci ci main.cpp)
+target_link_libraries(nodeslot-ci PRIVATE nodeslot_workflow)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS "VERSION=\"${PROJECT_VERSION}\"")
-install(TARGETS nodeslot-ci)

@@ -4,10 +4,17 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace nodeslot {
 
 enum class Format : uint8_t { table, json, prometheus, csv, markdown };
+
+struct InitOptions {
+  std::vector<std::string> users;
+  std::vector<std::string> partitions;
+};
+int run_init(const std::string& policy_path, const InitOptions& options);
 
 int run_check(const std::string& policy_path);
 

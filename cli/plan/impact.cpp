@@ -91,9 +91,9 @@ void check_dilution(const Site& site, Findings& findings) {
     if (priority > 0 && !split_qos_name(name)) others.push_back(name);
   }
   const uint64_t top = top_qos_priority(site);
-  const Strings flags = site.cluster.config.words("PriorityFlags");
+
   if (others.empty() || top <= top_now || site.cluster.config.number("PriorityWeightQOS") == 0 ||
-      contains(flags, "no_normal_qos") || contains(flags, "no_normal_all")) {
+      !scales_qos_priorities(site)) {
     return;
   }
   findings.add(Level::warning, "qos-diluted",

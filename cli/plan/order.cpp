@@ -57,30 +57,39 @@ uint32_t smallest_gap(const Policy& policy) {
   return gap;
 }
 
+struct TierSteps {
+  double share = 0;  // of PriorityWeightQOS, between the closest tiers; 0 if all are equal
+  double rest = 0;   // the points that everything else spans
+
+  [[nodiscard]] uint64_t weight_needed() const {
+    return share > 0 ? static_cast<uint64_t>(rest / share) + 1 : 0;
+  }
+};
+
+TierSteps tier_steps(const Site& site, const Pool& pool) {
+  const double top = scales_qos_priorities(site) ? static_cast<double>(top_qos_priority(site)) : 1;
+  return {smallest_gap(site.policy) / top,
+          static_cast<double>(site_factor_span(site.policy, pool)) + noise_in(site, pool).points};
+}
+
 // Returns whether the tier comes first.
-bool check_tier_order(const Site& site, const Pool& pool, const Noise& noise, Findings& findings) {
-  const uint32_t gap = smallest_gap(site.policy);
-  if (gap == 0) return true;
-  const Config& config = site.cluster.config;
-  const Strings flags = config.words("PriorityFlags");
-  const bool scaled = !contains(flags, "no_normal_qos") && !contains(flags, "no_normal_all");
-  const double share = gap / (scaled ? static_cast<double>(top_qos_priority(site)) : 1.0);
-  const double step = share * static_cast<double>(config.number("PriorityWeightQOS"));
-  const double rest = static_cast<double>(site_factor_span(site.policy, pool)) + noise.points;
-  if (step > rest) return true;
+bool check_tier_order(const Site& site, const Pool& pool, Findings& findings) {
+  const TierSteps steps = tier_steps(site, pool);
+  const uint64_t weight = site.cluster.config.number("PriorityWeightQOS");
+  if (weight >= steps.weight_needed()) return true;
   findings.add(
       Level::warning, "order-tier",
       fmt::format("in pool {} a lower tier can overtake a higher: tiers are {:.0f} priority "
                   "points apart, and score, size and the site's weights span {:.0f}",
-                  pool.name, step, rest),
-      fmt::format("set PriorityWeightQOS to {:.0f} or more, or spread the tiers' priorities",
-                  std::floor(rest / share) + 1));
+                  pool.name, steps.share * static_cast<double>(weight), steps.rest),
+      fmt::format("set PriorityWeightQOS to {} or more, or spread the tiers' priorities",
+                  steps.weight_needed()));
   return false;
 }
 
 void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
   const Noise noise = noise_in(site, pool);
-  const bool tier_holds = check_tier_order(site, pool, noise, findings);
+  const bool tier_holds = check_tier_order(site, pool, findings);
   if (noise.points == 0) {
     if (!tier_holds) return;
     const char* size = pool.tie_break == TieBreak::smaller  ? "fewer nodes, "
@@ -123,6 +132,18 @@ uint64_t top_qos_priority(const Site& site) {
   uint64_t top = 1;
   for (const auto& [name, priority] : priorities) top = std::max(top, priority);
   return top;
+}
+
+bool scales_qos_priorities(const Site& site) {
+  const Strings flags = site.cluster.config.words("PriorityFlags");
+  return !contains(flags, "no_normal_qos") && !contains(flags, "no_normal_all");
+}
+
+uint64_t qos_weight_needed(const Site& site) {
+  uint64_t weight = 0;
+  for (const Pool& pool : site.policy.pools)
+    weight = std::max(weight, tier_steps(site, pool).weight_needed());
+  return weight;
 }
 
 void check_order(const Site& site, Findings& findings) {

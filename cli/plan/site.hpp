@@ -39,5 +39,9 @@ inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) 
 
 // The highest QoS priority that the cluster will have under the policy.
 uint64_t top_qos_priority(const Site& site);
+// Whether Slurm divides each QoS's priority by that.
+bool scales_qos_priorities(const Site& site);
+// The least PriorityWeightQOS under which the tier comes first in every pool.
+uint64_t qos_weight_needed(const Site& site);
 
 }  // namespace nodeslot

@@ -27,7 +27,8 @@ TICK = ["nodeslot", "watch", "--once"]
 STATUS = ["nodeslot", "status"]
 COMMANDS = [["squeue"], TICK, STATUS, [*STATUS, "--all"], [*STATUS, "--format=json"], [*STATUS, "--format=prometheus"]]
 
-apply(policy(pool={"protect_after": "1s"}))
+write_policy(policy(pool={"protect_after": "1s"}))
+run("nodeslot", "apply", "--yes", quiet=True)
 fill(100)
 settle()
 short = rpcs_of(TICK)

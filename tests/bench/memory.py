@@ -38,8 +38,7 @@ def measure(plugins):
 if len(sys.argv) > 1:
     measure(sys.argv[1])
 else:
-    both = [subprocess.Popen([PROJECT / "tools/sandbox", "--nodes", "3", sys.executable, __file__, plugins], stdout=subprocess.PIPE, text=True)
-            for plugins in ("", "nodeslot")]
+    both = [in_sandbox(__file__, plugins) for plugins in ("", "nodeslot")]
     for process in both:
         print(process.communicate()[0].splitlines()[-1])
     sys.exit(max(process.returncode for process in both))

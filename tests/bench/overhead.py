@@ -1,13 +1,15 @@
-"""What the plugins cost a submission, beside no plugin and beside Lua. Runs inside a sandbox."""
+"""What the plugins cost a submission, beside no plugin and beside Lua.
 
-import contextlib
-import io
+Each set-up has a cluster of its own, and they take turns, so that the machine's moods touch all alike.
+"""
+
 import random
-from statistics import median, quantiles
+import sys
+from statistics import median
 
 from submitting import *
 
-ROUNDS, JOBS = 40, 500
+ROUNDS, JOBS = 300, 40
 
 
 def hook_times():
@@ -16,26 +18,8 @@ def hook_times():
     return {row["run_name"]: row["real_time"] / 1000 for row in json.loads(text)["benchmarks"] if row.get("aggregate_name") == "median"}
 
 
-def submit_rates(claims):
-    """Each round restarts slurmctld under each set-up, in random order, with an empty queue."""
-    shutil.copy(Path(__file__).with_name("job_submit.lua"), "/etc/slurm")
-    SLURM_CONF.write_text(SLURM_CONF.read_text() + "MinJobAge=2\n")
-    rates, placed = {"": [], "lua": [], "nodeslot": []}, {}
-    for _ in range(ROUNDS):
-        for plugins in random.sample(list(rates), len(rates)):
-            restart_with(plugins)
-            row = job(sbatch("--begin=now+1hour", env=ENV))
-            placed[plugins] = [row[key] for key in ("Account", "QOS", "NumNodes", "PriorityLong", "Licenses")]
-            rates[plugins].append(JOBS / submit(JOBS, claims))
-            run("scancel", "--user=gha")
-            wait_for(lambda: "DBD Agent queue size: 0" in run("sdiag").stdout)
-    assert placed["lua"] == placed["nodeslot"] != placed[""], placed
-    return rates
-
-
 def sbatch_times():
     """With and without the SPANK plugin, by turns."""
-    restart_with("nodeslot")
     bare = ROOT / "tmp/slurm.conf"
     bare.write_text(SLURM_CONF.read_text())
     times = {SLURM_CONF: [], bare: []}
@@ -48,16 +32,49 @@ def sbatch_times():
     return median(times[SLURM_CONF]), median(times[bare])
 
 
-def ratio(ours, theirs):
-    low, middle, high = quantiles([a / b for a, b in zip(ours, theirs)])
-    return f"{middle:.2f} (quartiles {low:.2f} to {high:.2f})"
-
-
-with contextlib.redirect_stdout(io.StringIO()):
+def serve(plugins):
+    """Runs inside a sandbox, and answers each line on stdin with a line of JSON."""
+    answers, sys.stdout = sys.stdout, open(os.devnull, "w")
     claims = set_up()
-    hook, rates, (with_spank, without) = hook_times(), submit_rates(claims), sbatch_times()
-for name, time_taken in hook.items():
-    print(f"hook, {name} times the policy: {time_taken:.2f} µs")
-print("submissions a second:", ", ".join(f"{name or 'no plugin'} {median(each):.0f}" for name, each in rates.items()))
-print(f"nodeslot over no plugin: {ratio(rates['nodeslot'], rates[''])}; over Lua: {ratio(rates['nodeslot'], rates['lua'])}")
-print(f"sbatch: {with_spank * 1000:.2f} ms with SPANK, {without * 1000:.2f} ms without: {with_spank / without:.3f}")
+    shutil.copy(Path(__file__).with_name("job_submit.lua"), "/etc/slurm")
+    restart_with(plugins)
+
+    def placement():
+        row = job(sbatch("--begin=now+1hour", env=ENV))
+        return [row[key] for key in ("Account", "QOS", "NumNodes", "PriorityLong", "Licenses")]
+
+    tasks = {"placement": placement, "rate": lambda: JOBS / submit(JOBS, claims), "hook": hook_times, "sbatch": sbatch_times}
+    for line in sys.stdin:
+        print(json.dumps(tasks[line.strip()]()), file=answers, flush=True)
+
+
+def ratio(ours, theirs):
+    """The median over the rounds, with its 95% interval by bootstrap."""
+    ratios = [a / b for a, b in zip(ours, theirs)]
+    medians = sorted(median(random.choices(ratios, k=len(ratios))) for _ in range(1000))
+    return f"{median(ratios):.3f} ({medians[25]:.3f} to {medians[974]:.3f})"
+
+
+def main():
+    clusters = {plugins: in_sandbox(__file__, plugins) for plugins in ("", "lua", "nodeslot")}
+
+    def ask(plugins, task):
+        print(task, file=clusters[plugins].stdin, flush=True)
+        return json.loads(clusters[plugins].stdout.readline())
+
+    assert ask("lua", "placement") == ask("nodeslot", "placement") != ask("", "placement")
+    for name, microseconds in ask("nodeslot", "hook").items():
+        print(f"hook, {name} times the policy: {microseconds:.2f} µs")
+    rates = {plugins: [] for plugins in clusters}
+    for _ in range(ROUNDS):
+        for plugins in random.sample(list(rates), len(rates)):
+            rates[plugins].append(ask(plugins, "rate"))
+    print("submissions a second:", ", ".join(f"{name or 'no plugin'} {median(each):.0f}" for name, each in rates.items()))
+    print(f"nodeslot over no plugin: {ratio(rates['nodeslot'], rates[''])}; over Lua: {ratio(rates['nodeslot'], rates['lua'])}")
+    with_spank, without = ask("nodeslot", "sbatch")
+    print(f"sbatch: {with_spank * 1000:.2f} ms with SPANK, {without * 1000:.2f} ms without: {with_spank / without:.3f}")
+    for cluster in clusters.values():
+        cluster.communicate()
+
+
+serve(sys.argv[1]) if len(sys.argv) > 1 else main()

@@ -2,11 +2,17 @@
 
 import re
 import shutil
+import sys
 
 from harness import *
 
 BUILD = Path(os.environ.get("NODESLOT_BUILD", PROJECT / "build"))
 ENV = github(PR, NODE_COUNT=3, NODESLOT_SCORE=4.75)
+
+
+def in_sandbox(script, argument):
+    return subprocess.Popen([PROJECT / "tools/sandbox", "--nodes", "3", sys.executable, script, argument],
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def set_up():

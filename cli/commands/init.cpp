@@ -1,0 +1,64 @@
+#include <filesystem>
+
+#include "cli/commands/commands.hpp"
+#include "cli/init/starter.hpp"
+#include "cli/policy/policy_file.hpp"
+#include "cli/slurm/controller.hpp"
+#include "cli/slurm/sacctmgr.hpp"
+#include "cli/users.hpp"
+#include "common/error.hpp"
+#include "common/files.hpp"
+
+namespace nodeslot {
+namespace {
+
+Strings likely_runner_users() {
+  Strings names = {"gha", "github", "github-runner", "actions-runner", "runner"};
+  std::erase_if(names, [](const std::string& name) { return !uid_of(name); });
+  return names.empty() ? Strings{"gha"} : names;
+}
+
+}  // namespace
+
+int run_init(const std::string& policy_path, const InitOptions& options) {
+  if (std::filesystem::exists(policy_path)) {
+    fail("{} exists; move it away, or name another file with --policy", printable(policy_path));
+  }
+  Site site;
+  site.cluster = load_cluster();
+  try {
+    site.accounting = load_limits(site.cluster.name());
+  } catch (const Error& error) {
+    fmt::print(stderr, "nodeslot: {}; going on as if no QoS had a priority\n", error.what());
+  }
+  const Strings users = options.users.empty() ? likely_runner_users() : options.users;
+  const std::string text = starter_policy(site, users, options.partitions);
+  site.policy = read_policy(yaml::parse(text, "the new policy"), "the new policy");
+  Findings findings;
+  resolve_policy(site, uid_of, findings);
+  replace_file(policy_path, text);
+
+  fmt::print("# Wrote {}: {} in observe mode, for the jobs of {}.\n", printable(policy_path),
+             counted(site.policy.pools.size(), "pool"), join(users, ", "));
+  for (const Finding& finding : findings.all)
+    fmt::print(stderr, "nodeslot: {}; {}\n", finding.message, finding.mend);
+  const Strings lines = slurm_conf_lines(site);
+  fmt::print("\n{}\n", lines.empty() ? "# slurm.conf needs no change."
+                                     : "# Set these in slurm.conf, then restart slurmctld:");
+  for (const std::string& line : lines) {
+    if (line.starts_with("AccountingStorageEnforce"))
+      fmt::print(
+          "# Needed only for enforce mode. With it, every user of the cluster needs an account:\n");
+    if (line.starts_with("PriorityWeightQOS"))
+      fmt::print(
+          "# Sets the tiers further apart than the site's other weights span. It applies to every "
+          "QoS:\n");
+    fmt::print("{}\n", line);
+  }
+  fmt::print(
+      "\n# Add this to plugstack.conf on the runners' hosts:\noptional spank_nodeslot.so\n\n"
+      "# Then edit the policy, and run `nodeslot apply` and `nodeslot doctor`.\n");
+  return 0;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,81 @@
+# packaging/build defines nodeslot_version and slurm_version.
+%global slurm_release %(echo %{slurm_version} | cut -d. -f1,2)
+%global debug_package %{nil}
+
+Name:           nodeslot
+Version:        %{nodeslot_version}
+Release:        1.slurm%{slurm_version}%{?dist}
+Summary:        Node caps for GitHub Actions jobs on Slurm: submit hosts
+License:        GPL-2.0-or-later
+Source0:        nodeslot-%{version}.tar.gz
+BuildRequires:  cmake gcc-c++ make yaml-cpp-devel fmt-devel cli11-devel json-devel
+BuildRequires:  slurm-devel = %{slurm_version}
+Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
+
+%description
+The nodeslot command, the SPANK plugin that forwards a job's GitHub identity,
+and the runner hooks. Installing it turns nothing on.
+
+%package controller
+Summary:        Node caps for GitHub Actions jobs on Slurm: controller
+Requires:       nodeslot%{?_isa} = %{version}-%{release}
+Requires:       slurm-slurmctld = %{slurm_version}
+Requires(preun): nodeslot
+
+%description controller
+The job_submit plugin, which loads only in the Slurm version that it was built
+for, and the nodeslot-watch service. Installing it turns nothing on.
+
+%package ci
+Summary:        Node caps for GitHub Actions jobs on Slurm: workflow tool
+
+%description ci
+Works out the node count and score of each row of a workflow's matrix.
+It needs no Slurm.
+
+%prep
+%setup -q
+
+%build
+cmake -B obj -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_DOCDIR=%{_datadir}/doc/nodeslot \
+  -DSLURM_PLUGIN_DIR=%{_libdir}/slurm -DCMAKE_UNITY_BUILD=ON
+cmake --build obj %{?_smp_mflags}
+
+%install
+DESTDIR=%{buildroot} cmake --install obj
+install -Dt %{buildroot}%{_datadir}/nodeslot packaging/removal-guard
+
+%preun
+[ "$1" != 0 ] || %{_datadir}/nodeslot/removal-guard spank
+
+%preun controller
+if [ "$1" = 0 ]; then
+  %{_datadir}/nodeslot/removal-guard job_submit || exit 1
+  systemctl disable --now nodeslot-watch.service >/dev/null 2>&1 || :
+fi
+
+%postun controller
+systemctl daemon-reload >/dev/null 2>&1 || :
+[ "$1" = 0 ] || systemctl try-restart nodeslot-watch.service >/dev/null 2>&1 || :
+
+%files
+%license LICENSE
+%doc %{_datadir}/doc/nodeslot
+%{_bindir}/nodeslot
+%{_libdir}/slurm/spank_nodeslot.so
+%{_datadir}/nodeslot
+%{_datadir}/bash-completion/completions/nodeslot
+%{_mandir}/man1/nodeslot.1*
+%{_mandir}/man5/nodeslot.yaml.5*
+%{_mandir}/man8/spank_nodeslot.8*
+
+%files controller
+%{_libdir}/slurm/job_submit_nodeslot.so
+%{_prefix}/lib/systemd/system/nodeslot-watch.service
+%{_mandir}/man8/job_submit_nodeslot.8*
+
+%files ci
+%license LICENSE
+%{_bindir}/nodeslot-ci
+%{_datadir}/bash-completion/completions/nodeslot-ci
+%{_mandir}/man1/nodeslot-ci.1*

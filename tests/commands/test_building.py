@@ -1,0 +1,51 @@
+import re
+import shutil
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+BUILD = Path(shutil.which("nodeslot")).parents[1]
+
+
+def files_under(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+def test_a_sites_own_slurm_is_found_and_named_without_the_tests_dependencies(cli, tmp_path):
+    root = tmp_path / "slurm"
+    shutil.copytree("/usr/include/slurm", root / "include/slurm")
+    (root / "lib64/slurm").mkdir(parents=True)
+    (root / "lib64/libslurm.so").symlink_to(next(Path("/usr/lib").glob("*/libslurm.so")))
+    (root / "include/slurm/slurm_version.h").write_text("#define SLURM_VERSION_NUMBER 0x170207\n")
+    without = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("GTest", "cmocka", "benchmark")]
+    configure = ["cmake", "-S", PROJECT, "-B", tmp_path / "build", "-G", "Ninja", *without]
+    assert "building for Slurm " in cli(*configure).stdout
+    assert f"building for Slurm 23.02.7; plugins go to {root}/lib64/slurm\n" in cli(*configure, f"-DSLURM_ROOT={root}").stdout
+    assert f"{root}/include" in (tmp_path / "build/compile_commands.json").read_text()
+    assert "-DSLURM_ROOT=PREFIX" in " ".join(cli(*configure, "-DSLURM_ROOT=/nowhere", status=1).stderr.split())
+    assert "only nodeslot-ci" in cli(*configure, "-DSLURM_ROOT=", "-DCMAKE_DISABLE_FIND_PACKAGE_Slurm=ON").stderr
+
+
+def test_install_honours_destdir_and_prefix(cli, tmp_path):
+    cli("cmake", "--install", BUILD, "--prefix", "/usr", env={"DESTDIR": str(tmp_path / "stage")})
+    staged = files_under(tmp_path / "stage")
+    assert {"usr/bin/nodeslot", "usr/bin/nodeslot-ci", "usr/share/man/man5/nodeslot.yaml.5"} <= staged
+    assert len([name for name in staged if re.fullmatch(r"usr/lib/.*/slurm-wlm/\w+_nodeslot.so", name)]) == 2
+
+    cli("cmake", "--install", BUILD, "--prefix", "/opt/own", env={"DESTDIR": str(tmp_path / "other")})
+    own = tmp_path / "other/opt/own"
+    assert "lib/slurm/job_submit_nodeslot.so" in files_under(own) and len(files_under(own)) == len(files_under(tmp_path / "other"))
+    assert "ExecStart=/opt/own/bin/nodeslot watch" in (own / "lib/systemd/system/nodeslot-watch.service").read_text()
+    assert re.fullmatch(r"nodeslot \S+ \(built for Slurm \d\d\.\d\d\.\d+\)\n", cli(own / "bin/nodeslot", "--version").stdout)
+
+
+def test_the_removal_guard(cli, tmp_path):
+    def guard(plugin, status):
+        return cli(PROJECT / "packaging/removal-guard", plugin, env={"SLURM_CONF": f"{tmp_path}/slurm.conf"}, status=status).stderr
+
+    assert guard("job_submit", 0) == guard("spank", 0) == ""
+    (tmp_path / "slurm.conf").write_text("# JobSubmitPlugins=nodeslot\ninclude more.conf\nPlugStackConfig=stack\n")
+    (tmp_path / "stack").write_text("optional spank_nodeslot.so\n")
+    assert guard("job_submit", 0) == "" and "still names" in guard("spank", 0)
+    (tmp_path / "more.conf").write_text("jobsubmitplugins = lua,nodeslot\n")
+    (tmp_path / "stack").write_text("required spank_nodeslot.so\n")
+    assert "NOT REMOVED" in guard("job_submit", 1) and "NOT REMOVED" in guard("spank", 1)

@@ -1,0 +1,94 @@
+"""The manual, the man pages, the completion and the schema, against the programs."""
+
+import copy
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+PROJECT = Path(__file__).resolve().parents[2]
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+SCHEMA = json.loads((PROJECT / "etc/nodeslot.schema.json").read_text())
+VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
+FIXTURE = (PROJECT / "tests/fixtures/policy-v1.yaml").read_text()
+EXAMPLES = [FIXTURE, (PROJECT / "etc/nodeslot.yaml").read_text(),
+            *(block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S))]
+
+
+@pytest.fixture
+def check(cli, tmp_path):
+    def run(content, status):
+        (tmp_path / "policy").write_text(content if isinstance(content, str) else yaml.safe_dump(content))
+        return cli("nodeslot", "check", "--policy", tmp_path / "policy", status=status).stderr
+
+    return run
+
+
+def changed(path, value):
+    policy = place = copy.deepcopy(yaml.safe_load(FIXTURE))
+    *parents, last = [int(key) if key.isdigit() else key for key in path.split(".")]
+    for key in parents:
+        place = place[key]
+    place[last] = value
+    return policy
+
+
+def test_every_example_policy_loads_and_fits_the_schema(check):
+    assert len(EXAMPLES) > 8
+    for example in EXAMPLES:
+        check(example, 0)
+        VALIDATOR.validate(yaml.safe_load(example))
+
+
+@pytest.mark.parametrize("path, definition", [("", None), ("pools.h100.", "pool"), ("tiers.0.", "tier"), ("tiers.0.when.", "when")])
+def test_the_schema_and_the_pages_have_the_parsers_keys(check, path, definition):
+    keys = check(changed(path + "zzzzzzzzzz", 1), 1).split("the keys are ")[1].strip().split(", ")
+    assert keys == list((SCHEMA["definitions"][definition] if definition else SCHEMA)["properties"])
+    for page in ("policy.md", "man/nodeslot.yaml.5"):
+        assert [key for key in keys if key not in (PROJECT / "docs" / page).read_text()] == []
+
+
+@pytest.mark.parametrize("path", ["version", "runner_users", "max_score", "priority_offset", "pools.h100.partitions", "pools.h100.account",
+                                  "pools.h100.parent_account", "pools.h100.max_nodes", "pools.h100.protect_after", "pools.h100.tie_break",
+                                  "pools.h100.mode", "tiers.1.name", "tiers.1.priority", "tiers.1.max_nodes", "tiers.1.when.ref",
+                                  "tiers.1.when.nodes", "tiers.1.qos"])
+def test_the_schema_and_the_parser_agree_on_values(check, path):
+    for value in [None, 0, 1, "1", 1.5, 2000, "50%", "101%", "2-8", "90s", "never", "larger", "observe", "Bad Name", [], ["a", "b"], {"MaxWall": 5}]:
+        policy = changed(path, value)
+        del policy["tiers"][0]["when"]["user"]
+        check(policy, 0 if VALIDATOR.is_valid(policy) else 1)
+
+
+def test_the_schemas_qos_options_are_the_parsers(check):
+    names = SCHEMA["definitions"]["tier"]["properties"]["qos"]["properties"]
+    assert check(changed("tiers.1.qos", dict.fromkeys([*names, "Bogus"], "?")), 1).count("unknown QoS option") == 1
+
+
+def complete(cli, *words):
+    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _nodeslot "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
+    return cli("bash", "-c", script, PROJECT / "etc/completion.bash", *words).stdout.split()
+
+
+def test_completion(cli):
+    assert complete(cli, "nodeslot", "re") == ["reap", "report"]
+    assert complete(cli, "nodeslot", "apply", "--pr") == ["--prune"]
+    assert complete(cli, "nodeslot", "report", "--format", "") == ["table", "json", "csv", "markdown"]
+    assert complete(cli, "nodeslot-ci", "labels", "--format", "=", "g") == ["gh"]
+
+
+@pytest.mark.parametrize("program", ["nodeslot", "nodeslot-ci"])
+def test_each_command_has_an_example_and_its_flags_are_in_the_man_page(cli, program):
+    page = (PROJECT / f"docs/man/{program}.1").read_text().replace("\\-", "-")
+    synopses = {match[1]: match[0] for match in re.finditer(r"(?<=\.TP\n)\\fB([a-z-]+)\\fR.*", page)}
+    assert sorted(synopses) == sorted(complete(cli, program, "")[2:])
+    for command, synopsis in synopses.items():
+        assert f"{program} {command}" in cli(program, command, "--help").stdout.split("Example:")[1]
+        assert set(complete(cli, program, command, "--")) - {"--help"} == set(re.findall("--[a-z-]+", synopsis))
+
+
+def test_every_link_leads_to_a_file():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
