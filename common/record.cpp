@@ -140,6 +140,7 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.number("tier_cap", record.tier_cap);
   out.number("protect_after", record.protect_after);
   out.text("would_refuse", record.would_refuse);
+  if (record.component) out.number("component", record.component);
   for (size_t i = 0; i < kIdentityCount; ++i) {
     out.text(claim_name(static_cast<Claim>(i)), record.identity.values.at(i));
   }
@@ -178,7 +179,8 @@ std::optional<Record> read_record(std::string_view comment) {
                 .tier_cap = count("tier_cap"),
                 .protect_after = count("protect_after"),
                 .would_refuse = text("would_refuse"),
-                .identity = {}};
+                .identity = {},
+                .component = count("component")};
   for (size_t i = 0; i < kIdentityCount; ++i) {
     record.identity.values.at(i) = text(claim_name(static_cast<Claim>(i)));
   }

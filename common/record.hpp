@@ -27,6 +27,8 @@ struct Record {
   std::optional<uint32_t> protect_after;
   std::string would_refuse;  // in observe mode
   Identity identity;
+  std::optional<uint32_t> component =
+      {};  // its place in a het job, which sacct does not always keep
 
   bool operator==(const Record&) const = default;
 };

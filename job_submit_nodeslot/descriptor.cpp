@@ -138,9 +138,9 @@ int submit(const Policy& policy, job_desc_msg_t& job, char** message) {
   }
   if (!decision.placement) return SLURM_SUCCESS;
 
-  const std::string comment =
-      write_record(view(job.admin_comment),
-                   make_record(decision, std::move(request.claims), std::time(nullptr)));
+  Record record = make_record(decision, std::move(request.claims), std::time(nullptr));
+  if (request.het_component) record.component = job.het_job_offset;
+  const std::string comment = write_record(view(job.admin_comment), record);
   if (decision.observed()) {
     assign(job.admin_comment, comment);
     return SLURM_SUCCESS;

@@ -111,8 +111,10 @@ class Planner {
           fmt::format("QoS {} belongs to nodeslot on cluster {}", qos, quote(gate->second.cluster)),
           "clusters that share a slurmdbd need different pool names");
     } else if (gate->second.note != note) {
-      commands_.push_back(
-          {"modify", "resource", "where", "name=" + qos, server_, "set", "Description=" + note});
+      // With the count: given only a description, slurmdbd reads past its query's row and can
+      // crash.
+      commands_.push_back({"modify", "resource", "where", "name=" + qos, server_, "set",
+                           fmt::format("count={}", kGateCount), "Description=" + note});
     }
   }
 

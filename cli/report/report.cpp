@@ -16,6 +16,8 @@ struct JobTotal {
   std::optional<int64_t> wait;  // to its first start
 
   [[nodiscard]] const Record& record() const { return first->record.value(); }
+  // A het job's components have consecutive ids.
+  [[nodiscard]] uint32_t leader() const { return first->job - record().component.value_or(0); }
 };
 
 std::vector<JobTotal> total_jobs(const std::vector<Run>& runs, Period period) {
@@ -76,17 +78,16 @@ Section mismatches(const std::vector<JobTotal>& jobs) {
   // A het job's components add up to its request.
   std::map<uint32_t, NodeRange> het_sizes;
   for (const JobTotal& job : jobs) {
-    if (job.first->het_id == 0) continue;
-    NodeRange& size = het_sizes.try_emplace(job.first->het_id, NodeRange{0, 0}).first->second;
+    if (!job.record().component) continue;
+    NodeRange& size = het_sizes.try_emplace(job.leader(), NodeRange{0, 0}).first->second;
     size = {size.least + job.record().min_nodes, size.most + job.record().requested_nodes};
   }
   std::map<Row, int64_t> counts;
   for (const JobTotal& job : jobs) {
     const Record& record = job.record();
-    const uint32_t het_id = job.first->het_id;
-    if (!record.declared_nodes || (het_id != 0 && het_id != job.first->job)) continue;
-    const NodeRange asked =
-        het_id != 0 ? het_sizes.at(het_id) : NodeRange{record.min_nodes, record.requested_nodes};
+    if (!record.declared_nodes || record.component > 0U) continue;
+    const NodeRange asked = record.component ? het_sizes.at(job.leader())
+                                             : NodeRange{record.min_nodes, record.requested_nodes};
     if (*record.declared_nodes >= asked.least && *record.declared_nodes <= asked.most) continue;
     ++counts[{text_cell(record.identity[Claim::repository]),
               text_cell(record.identity[Claim::workflow]), int64_t{*record.declared_nodes},
@@ -122,13 +123,9 @@ void add_live_jobs(std::vector<Run>& runs, const Snapshot& snapshot) {
     const int64_t start = job.has_started ? job.start_time : 0;
     auto record = known.contains({job.id, start}) ? std::nullopt : job.record();
     if (!record) continue;
-    Run run{job.id,
-            job.het_id,
-            job.priority != 0 || job.has_started ? job.eligible_time : 0,
-            start,
-            job.state == Job::State::ended ? job.end_time : 0,
-            {},
-            std::move(record)};
+    Run run{job.id, job.priority != 0 || job.has_started ? job.eligible_time : 0,
+            start,  job.state == Job::State::ended ? job.end_time : 0,
+            {},     std::move(record)};
     for (const uint32_t node : job.nodes) {
       if (job.has_started && node < snapshot.cluster.nodes.size())
         run.nodes.push_back(snapshot.cluster.nodes[node].name);

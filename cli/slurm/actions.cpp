@@ -2,7 +2,7 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
+
 #include <ctime>
 
 #include "cli/slurm/libslurm.hpp"
@@ -57,7 +57,7 @@ void create_reservation(Reservation reservation) {
   message.flags = RESERVE_FLAG_ANY_NODES | RESERVE_FLAG_IGN_JOBS;
   char* name = slurm_create_reservation(&message);
   check(name != nullptr, {ESLURM_RESERVATION_NAME_DUP}, "create reservation", reservation.name);
-  std::free(name);
+  free_reservation_name(name);
 }
 
 void update_reservation(Reservation reservation) {

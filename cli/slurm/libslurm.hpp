@@ -4,10 +4,12 @@
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
 #include <cstdint>
+#include <cstdlib>
 
 // Exported, but not in slurm.h.
 extern "C" {
 extern slurm_conf_t slurm_conf;
+void slurm_xfree(void** pointer);
 const char* slurm_job_state_string(uint32_t state);
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
 const char* slurm_job_state_reason_string(job_state_reason reason);
@@ -28,6 +30,14 @@ inline const char* reason_name(uint32_t reason) {
   return slurm_job_state_reason_string(static_cast<job_state_reason>(reason));
 #else
   return slurm_job_reason_string(static_cast<job_state_reason>(reason));
+#endif
+}
+
+inline void free_reservation_name(char* name) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+  slurm_xfree(reinterpret_cast<void**>(&name));
+#else
+  std::free(name);
 #endif
 }
 

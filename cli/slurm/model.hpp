@@ -98,7 +98,6 @@ struct Job {
 // come.
 struct Run {
   uint32_t job = 0;
-  uint32_t het_id = 0;
   int64_t eligible_time = 0;
   int64_t start_time = 0;
   int64_t end_time = 0;

@@ -11,7 +11,7 @@
 namespace nodeslot {
 namespace {
 
-constexpr const char* kFields = "JobIDRaw,JobID,Eligible,Start,End,NodeList,AdminComment";
+constexpr const char* kFields = "JobIDRaw,Eligible,Start,End,NodeList,AdminComment";
 
 // An AdminComment may hold line breaks, so a row ends only where the next begins.
 std::string_view take_row(std::string_view& rest) {
@@ -19,7 +19,7 @@ std::string_view take_row(std::string_view& rest) {
   while (end != std::string_view::npos && end + 1 < rest.size()) {
     const std::string_view next = rest.substr(end + 1, rest.find('\n', end + 1) - end - 1);
     if (parse_whole(next.substr(0, next.find('|'))) &&
-        std::count(next.begin(), next.end(), '|') >= 6)
+        std::count(next.begin(), next.end(), '|') >= 5)
       break;
     end = rest.find('\n', end + 1);
   }
@@ -48,9 +48,6 @@ std::vector<Run> load_runs(int64_t since) {
     };
     Run run;
     run.job = number();
-    if (std::string_view label = take_until(row, '|'); contains(label, '+')) {
-      run.het_id = static_cast<uint32_t>(parse_whole(take_until(label, '+')).value_or(0));
-    }
     run.eligible_time = number();
     run.start_time = number();
     run.end_time = number();

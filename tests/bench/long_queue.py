@@ -27,10 +27,14 @@ TICK = ["nodeslot", "watch", "--once"]
 STATUS = ["nodeslot", "status"]
 COMMANDS = [["squeue"], TICK, STATUS, [*STATUS, "--all"], [*STATUS, "--format=json"], [*STATUS, "--format=prometheus"]]
 
+# Slurm's default pace: a pass over this whole queue takes seconds, and the sandbox asks for one a second.
+SLURM_CONF.write_text(re.sub("SchedulerParameters=.*", "", SLURM_CONF.read_text()))
+for action in ("stop", "start"):
+    run("sandbox", action, "slurmctld", quiet=True)
 write_policy(policy(pool={"protect_after": "1s"}))
 run("nodeslot", "apply", "--yes", quiet=True)
 fill(100)
-settle()
+wait_for(lambda: jobs("-t", "R"), 90)
 short = rpcs_of(TICK)
 fill(9900 + len(jobs("-t", "R")))
 print(f"RPCs in a tick: {short} with 100 jobs, {rpcs_of(TICK)} with {len(jobs('-t', 'PD'))} pending")

@@ -46,6 +46,7 @@ def test_slurmdbd_down_during_apply_and_submissions(tmp_path):
     load.check()
 
 
+@pytest.mark.skipif(ROOT.exists() and slurm_version() > (22, 5), reason="a later sacctmgr itself waits for minutes")
 def test_apply_publishes_no_qos_that_slurmctld_has_not_heard_of(tmp_path, stopped):
     """slurmdbd keeps no change for a controller that it cannot reach."""
     before = ACTIVE.read_text()

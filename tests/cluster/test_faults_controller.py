@@ -13,6 +13,7 @@ def saved(load):
 
 
 def test_killed_restarted_and_reconfigured(stopped):
+    restart_controller()  # a new cluster has not yet saved all that it needs to start again
     load = Load()
     saved(load)
     with stopped("slurmctld", "kill"):
