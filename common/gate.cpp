@@ -1,7 +1,5 @@
 #include "common/gate.hpp"
 
-#include "common/text.hpp"
-
 namespace nodeslot {
 namespace {
 
@@ -11,26 +9,25 @@ bool is_gate(std::string_view item) {
   return at != std::string_view::npos && name.substr(at + 1) == kGateServer;
 }
 
-// Slurm takes either separator.
-Strings items_of(std::string_view licences) {
+}  // namespace
+
+Strings licence_items(std::string_view licences) {
   std::string text(licences);
   std::replace(text.begin(), text.end(), ';', ',');
   return split(text);
 }
-
-}  // namespace
 
 std::string gate_licence(std::string_view qos) {
   return std::string(qos).append("@").append(kGateServer);
 }
 
 bool has_gate(std::string_view licences) {
-  const Strings items = items_of(licences);
+  const Strings items = licence_items(licences);
   return std::any_of(items.begin(), items.end(), is_gate);
 }
 
 std::string without_gate(std::string_view licences) {
-  Strings items = items_of(licences);
+  Strings items = licence_items(licences);
   std::erase_if(items, is_gate);
   return join(items);
 }

@@ -7,12 +7,17 @@
 #include <string>
 #include <string_view>
 
+#include "common/text.hpp"
+
 namespace nodeslot {
 
 constexpr std::string_view kGateServer = "nodeslot";
 constexpr uint32_t kGateCount = 1'000'000;
 
 std::string gate_licence(std::string_view qos);
+
+// Slurm takes, and prints, either a comma or a semicolon between them.
+Strings licence_items(std::string_view licences);
 
 bool has_gate(std::string_view licences);
 std::string without_gate(std::string_view licences);

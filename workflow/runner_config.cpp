@@ -38,7 +38,7 @@ std::string as_python_prints(const yaml::Node& node) {
   if (node.is_null()) return "None";
   if (node.quoted) return node.text;
   if (const auto truth = node.truth()) return *truth ? "True" : "False";
-  const std::string digits = node.digits();
+  std::string digits = node.digits();
   if (parse_whole(digits)) return digits;
   const auto real = parse_real(digits);
   if (!real || digits.find_first_not_of("-0123456789.") != std::string::npos ||

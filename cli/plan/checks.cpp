@@ -144,7 +144,8 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
       const bool is_limit = option.starts_with("Max") || option.starts_with("Grp");
       if (!is_limit || option.find("TRES") != std::string::npos || !limits.contains(option))
         continue;
-      report(Level::warning, option, fmt::format("tier {}'s", tier.name), option + "=-1" + or_flag);
+      report(Level::warning, option, fmt::format("tier {}'s", tier.name),
+             fmt::format("{}=-1{}", option, or_flag));
     }
   }
 }

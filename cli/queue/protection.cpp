@@ -183,7 +183,7 @@ Strings closed_gates(const Snapshot& snapshot, std::string_view pool) {
   for (const Reservation& reservation : snapshot.reservations) {
     if (reservation.name != gate_reservation(pool) || reservation.end_time <= snapshot.now)
       continue;
-    for (const std::string& item : split(reservation.licences)) {
+    for (const std::string& item : licence_items(reservation.licences)) {
       closed.push_back(item.substr(0, item.find('@')));
     }
   }

@@ -81,6 +81,7 @@ def test_two_applies_at_once(tmp_path):
 def test_a_full_disk_changes_nothing_and_disable_still_works(tmp_path, undo):
     load, folder = Load(), ACTIVE.parent
     shutil.copytree(folder, tmp_path / "copy")
+    undo("nodeslot", "disable")
     run("mount", "-t", "tmpfs", "-o", "size=64k,mode=755", "tmpfs", folder)
     undo("umount", folder)
     shutil.copytree(tmp_path / "copy", folder, dirs_exist_ok=True)

@@ -19,7 +19,7 @@ def gates():
     """The QoS that are held back now."""
     lines = run("scontrol", "-o", "show", "reservation", quiet=True).stdout.splitlines()
     licences = [line.split("Licenses=")[1].split()[0] for line in lines if "State=ACTIVE" in line]
-    return {item.split("@")[0] for text in licences for item in text.split(",")}
+    return {item.split("@")[0] for text in licences for item in text.replace(";", ",").split(",")}
 
 
 class Stream:

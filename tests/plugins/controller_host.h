@@ -18,7 +18,8 @@ enum { HEADER = 16 };
 
 char* slurm_xstrdup(const char* text) {
   const size_t size = strlen(text) + 1;
-  return memcpy((char*)calloc(1, HEADER + size) + HEADER, text, size);
+  char* block = calloc(1, HEADER + size);
+  return memcpy(block + HEADER, text, size);
 }
 
 void slurm_xfree(void** pointer) {
