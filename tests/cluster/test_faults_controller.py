@@ -12,6 +12,10 @@ def saved(load):
     wait_for(lambda: state.exists() and mark.encode() in state.read_bytes())
 
 
+def wait_answering():
+    wait_for(lambda: run("sdiag", check=False, quiet=True).returncode == 0, 90)
+
+
 def test_killed_restarted_and_reconfigured(stopped):
     restart_controller()  # a new cluster has not yet saved all that it needs to start again
     load = Load()
@@ -20,6 +24,7 @@ def test_killed_restarted_and_reconfigured(stopped):
         pass
     load.check()
     run("scontrol", "reconfigure")
+    wait_answering()
     load.check()
 
 
@@ -48,7 +53,9 @@ def test_failover_to_a_backup(slurm_conf):
     slurm_conf(SlurmctldHost="sandbox(127.0.0.1)\nSlurmctldHost=backup(127.0.0.2)", SlurmctldTimeout=3,
                CommunicationParameters="NoCtldInAddrAny")
     run("scontrol", "reconfigure")
+    wait_answering()
     run("sandbox", "start", "backup")
+    wait_answering()
     load = Load()
     saved(load)
     run("sandbox", "kill", "slurmctld")

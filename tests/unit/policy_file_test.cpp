@@ -59,6 +59,22 @@ TEST(PolicyFile, EachMistakeIsNamedWithItsLine) {
   }
 }
 
+TEST(PolicyFile, AsPeopleWriteItReadsAsTheCleanForm) {
+  const auto active = [](const std::string& text) {
+    return format_active_policy(read_policy(yaml::parse(text, "f"), "f"));
+  };
+  EXPECT_EQ(
+      active(
+          "\xEF\xBB\xBF---\r\nversion: '1'\r\nrunner_users: gha\r\npools:\r\n"
+          "  a: &a {partitions: gpu, account: a, max_nodes: 1_000}\r\n"
+          "  b: {<<: *a, partitions: cpu, account: b}\r\n"
+          "tiers:\r\n  name: t\r\n  priority: \"7\"\r\n  qos:\r\n    MaxWall: 8:00:00\r\n---\r\n"),
+      active("{version: 1, runner_users: [gha], pools: {"
+             "a: {partitions: [gpu], account: a, max_nodes: 1000},"
+             "b: {partitions: [cpu], account: b, max_nodes: 1000}},"
+             "tiers: [{name: t, priority: 7, qos: {MaxWall: 480}}]}"));
+}
+
 TEST(PolicyFile, AnEmptyFileSaysWhatIsExpected) {
   EXPECT_THAT(error_from([] { read_policy(yaml::parse("", "p"), "p"); }),
               HasSubstr("p:1: expected a map with the keys version"));
