@@ -20,7 +20,6 @@ and the runner hooks. Installing it turns nothing on.
 Summary:        Node caps for GitHub Actions jobs on Slurm: controller
 Requires:       nodeslot%{?_isa} = %{version}-%{release}
 Requires:       slurm-slurmctld = %{slurm_version}
-Requires(preun): nodeslot
 
 %description controller
 The job_submit plugin, which loads only in the Slurm version that it was built
@@ -43,14 +42,15 @@ cmake --build obj %{?_smp_mflags}
 
 %install
 DESTDIR=%{buildroot} cmake --install obj
-install -Dt %{buildroot}%{_datadir}/nodeslot packaging/removal-guard
+install -Dt %{buildroot}%{_libexecdir}/nodeslot packaging/removal-guard
+install -Dt %{buildroot}%{_libexecdir}/nodeslot-controller packaging/removal-guard
 
 %preun
-[ "$1" != 0 ] || %{_datadir}/nodeslot/removal-guard spank
+[ "$1" != 0 ] || %{_libexecdir}/nodeslot/removal-guard spank
 
 %preun controller
 if [ "$1" = 0 ]; then
-  %{_datadir}/nodeslot/removal-guard job_submit || exit 1
+  %{_libexecdir}/nodeslot-controller/removal-guard job_submit || exit 1
   systemctl disable --now nodeslot-watch.service >/dev/null 2>&1 || :
 fi
 
@@ -64,12 +64,14 @@ systemctl daemon-reload >/dev/null 2>&1 || :
 %{_bindir}/nodeslot
 %{_libdir}/slurm/spank_nodeslot.so
 %{_datadir}/nodeslot
+%{_libexecdir}/nodeslot
 %{_datadir}/bash-completion/completions/nodeslot
 %{_mandir}/man1/nodeslot.1*
 %{_mandir}/man5/nodeslot.yaml.5*
 %{_mandir}/man8/spank_nodeslot.8*
 
 %files controller
+%{_libexecdir}/nodeslot-controller
 %{_libdir}/slurm/job_submit_nodeslot.so
 %{_prefix}/lib/systemd/system/nodeslot-watch.service
 %{_mandir}/man8/job_submit_nodeslot.8*
