@@ -42,8 +42,12 @@ std::optional<double> parse_duration(std::string_view text) {
 std::string format_duration(int64_t seconds) {
   if (seconds < kMinute) return fmt::format("{} s", std::max<int64_t>(seconds, 0));
   if (seconds < kHour) return fmt::format("{} min", seconds / kMinute);
-  if (seconds < kDay) return fmt::format("{} h {} min", seconds / kHour, seconds % kHour / kMinute);
-  return fmt::format("{} d {} h", seconds / kDay, seconds % kDay / kHour);
+  const int64_t unit = seconds < kDay ? kHour : kDay;
+  const int64_t rest = seconds % unit;
+  const std::string whole = fmt::format("{} {}", seconds / unit, unit == kHour ? "h" : "d");
+  if (unit == kHour)
+    return rest < kMinute ? whole : fmt::format("{} {} min", whole, rest / kMinute);
+  return rest < kHour ? whole : fmt::format("{} {} h", whole, rest / kHour);
 }
 
 std::optional<uint32_t> parse_slurm_time(std::string_view text) {

@@ -22,7 +22,7 @@ def rows_of(section, **wanted):
 
 
 def test_an_empty_report_says_so():
-    assert nodeslot("report").stdout == "No job with a nodeslot record in the last 7 d 0 h.\n"
+    assert nodeslot("report").stdout == "No job with a nodeslot record in the last 7 d.\n"
 
 
 def test_figures_agree_with_sacct_and_take_in_live_jobs():
