@@ -9,8 +9,9 @@ target_link_libraries(nodeslot_logic PUBLIC nodeslot_yaml)
 
 # A library, so that it is position-independent and shares libslurm's own slurm_conf.
 nodeslot_library(nodeslot_slurm
-  slurm/actions.cpp slurm/controller.cpp slurm/process.cpp slurm/sacct.cpp slurm/sacctmgr.cpp)
-target_link_libraries(nodeslot_slurm PUBLIC nodeslot_logic PRIVATE Slurm::slurm)
+  slurm/actions.cpp slurm/controller.cpp slurm/enforced_limits.cpp
+  slurm/process.cpp slurm/sacct.cpp slurm/sacctmgr.cpp)
+target_link_libraries(nodeslot_slurm PUBLIC nodeslot_logic Threads::Threads PRIVATE Slurm::slurm)
 
 nodeslot_command(nodeslot submit main.cpp state_folder.cpp
   commands/apply.cpp commands/check.cpp commands/doctor.cpp commands/explain.cpp commands/init.cpp

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 find_package(cmocka REQUIRED)
-find_package(Threads REQUIRED)
+
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_definitions(PROJECT_DIR="${PROJECT_SOURCE_DIR}")

@@ -23,6 +23,8 @@ class Sizer {
   // Throws Error for bad input, and under --strict for an estimate.
   JobSize size(const JobSpec& spec);
 
+  RecipeStore& recipes() { return recipes_; }
+
  private:
   JobSize apply_rules(const JobSpec& spec);
   [[nodiscard]] JobSize sum_roles(const JobSpec& spec) const;

@@ -10,6 +10,18 @@ namespace {
 
 constexpr size_t kMaxErrorsShown = 50;
 
+// Holding every value at once would take memory in proportion to the input.
+constexpr size_t kBatch = 4096;
+
+void find_config_files(const Json& value, Strings& found) {
+  if (value.is_structured()) {
+    for (const Json& child : value) find_config_files(child, found);
+  } else if (value.is_string()) {
+    std::string_view setting = value.get_ref<const std::string&>();
+    if (take_until(setting, '=') == "CONFIG_FILE") found.emplace_back(setting);
+  }
+}
+
 class Annotator {
  public:
   Annotator(const SizingOptions& sizing, const PriorityOptions& priority)
@@ -18,12 +30,12 @@ class Annotator {
   }
 
   void take(Json& value, size_t line) {
-    line_ = line;
-    walk(value);
-    if (!auditing_) output_.append(value.dump()) += '\n';
+    batch_.emplace_back(std::move(value), line);
+    if (batch_.size() == kBatch) flush();
   }
 
   void finish() {
+    flush();
     report_warning(join(warnings_, "\n"));
     if (errors_.size() > kMaxErrorsShown) {
       errors_[kMaxErrorsShown] = fmt::format("and {} more", errors_.size() - kMaxErrorsShown);
@@ -34,6 +46,18 @@ class Annotator {
   }
 
  private:
+  void flush() {
+    Strings config_files;
+    for (const auto& [value, line] : batch_) find_config_files(value, config_files);
+    sizer_.recipes().preload(config_files);
+    for (auto& [value, line] : batch_) {
+      line_ = line;
+      walk(value);
+      if (!auditing_) output_.append(value.dump()) += '\n';
+    }
+    batch_.clear();
+  }
+
   void walk(Json& value) {
     if (is_row(value)) annotate(value);
     if (!value.is_structured()) return;
@@ -71,6 +95,7 @@ class Annotator {
   Sizer sizer_;
   std::optional<Scorer> scorer_;
   bool auditing_;
+  std::vector<std::pair<Json, size_t>> batch_;
   size_t line_ = 0;
   size_t rows_ = 0;
   std::string path_;

@@ -1,10 +1,28 @@
 #include "workflow/recipe_store.hpp"
 
+#include <atomic>
+#include <future>
+
 #include "common/error.hpp"
 
 namespace nodeslot {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+constexpr std::string_view kPrefix = "recipes/";
+
+// The PATH of `recipes/PATH[:selector]`, unless it would leave the folder.
+std::optional<fs::path> path_inside(std::string_view config_file) {
+  const std::string_view path = take_until(config_file, ':');
+  if (!path.starts_with(kPrefix) || contains(path, '\0')) return std::nullopt;
+  fs::path relative = fs::path(path.substr(kPrefix.size())).lexically_normal();
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") return std::nullopt;
+  return relative;
+}
+
+}  // namespace
 
 RecipeStore::RecipeStore(const Strings& folders) {
   for (const std::string& folder : folders) {
@@ -34,18 +52,35 @@ RecipeStore::Loaded RecipeStore::load(const fs::path& relative) const {
   return {};
 }
 
-std::optional<RecipeSize> RecipeStore::size(std::string_view config_file) {
-  constexpr std::string_view kPrefix = "recipes/";
-  std::string_view selector = config_file;
-  const std::string_view path = take_until(selector, ':');
-  if (!path.starts_with(kPrefix)) return std::nullopt;
-  const fs::path relative = fs::path(path.substr(kPrefix.size())).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
-      contains(path, '\0')) {
-    fail("CONFIG_FILE={} must name a file inside the recipes folder", quote(config_file));
+void RecipeStore::preload(const Strings& config_files) {
+  std::vector<std::pair<const std::string, Loaded>*> wanted;
+  for (const std::string& config_file : config_files) {
+    const auto relative = path_inside(config_file);
+    if (relative && !loaded_.contains(*relative))
+      wanted.push_back(&*loaded_.emplace(*relative, Loaded{}).first);
   }
-  auto found = loaded_.find(relative);
-  if (found == loaded_.end()) found = loaded_.emplace(relative, load(relative)).first;
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = 0; (i = next++) < wanted.size();) wanted[i]->second = load(wanted[i]->first);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 <
+         std::min<size_t>({std::thread::hardware_concurrency(), wanted.size(), 8})) {
+    helpers.push_back(std::async(work));
+  }
+  work();
+  for (auto& helper : helpers) helper.get();
+}
+
+std::optional<RecipeSize> RecipeStore::size(std::string_view config_file) {
+  if (!config_file.starts_with(kPrefix)) return std::nullopt;
+  const auto relative = path_inside(config_file);
+  if (!relative)
+    fail("CONFIG_FILE={} must name a file inside the recipes folder", quote(config_file));
+  std::string_view selector = config_file;
+  take_until(selector, ':');
+  auto found = loaded_.find(*relative);
+  if (found == loaded_.end()) found = loaded_.emplace(*relative, load(*relative)).first;
   const Loaded& recipe = found->second;
   if (!recipe.error.empty()) throw Error(recipe.error);
   if (!recipe.root) return std::nullopt;

@@ -16,6 +16,10 @@ class RecipeStore {
   // For `recipes/PATH[:selector]`. Nothing if no folder has the file.
   std::optional<RecipeSize> size(std::string_view config_file);
 
+  // Reads these on all cores, since parsing them is most of a run. Their errors are left for
+  // size().
+  void preload(const Strings& config_files);
+
  private:
   struct Loaded {
     std::string name;

@@ -27,7 +27,7 @@ int run_init(const std::string& policy_path, const InitOptions& options) {
   Site site;
   site.cluster = load_cluster();
   try {
-    site.accounting = load_limits(site.cluster.name());
+    site.accounting = load_accounting(site.cluster.name());
   } catch (const Error& error) {
     fmt::print(stderr, "nodeslot: {}; going on as if no QoS had a priority\n", error.what());
   }

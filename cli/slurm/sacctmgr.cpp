@@ -82,22 +82,23 @@ void mark_own_qos_lists(const std::string& cluster, std::vector<Association>& as
 
 }  // namespace
 
-Accounting load_limits(const std::string& cluster) {
+std::map<std::string, Gate> load_gates() {
+  std::map<std::string, Gate> gates;
+  for (const Strings& row :
+       show({"resource", "withclusters"}, {"Server", "Name", "Cluster", "Description"})) {
+    if (row[0] == kGateServer) gates[row[1]] = {row[2], row[3]};
+  }
+  return gates;
+}
+
+Accounting load_accounting(const std::string& cluster) {
   // Side by side, since each sacctmgr spends most of its time waiting for slurmdbd.
   auto qos = std::async(std::launch::async, load_qos);
   auto associations = std::async(std::launch::async, load_associations, cluster);
   Accounting accounting;
-  for (const Strings& row :
-       show({"resource", "withclusters"}, {"Server", "Name", "Cluster", "Description"})) {
-    if (row[0] == kGateServer) accounting.gates[row[1]] = {row[2], row[3]};
-  }
+  accounting.gates = load_gates();
   accounting.qos = qos.get();
   accounting.associations = associations.get();
-  return accounting;
-}
-
-Accounting load_accounting(const std::string& cluster) {
-  Accounting accounting = load_limits(cluster);
   mark_own_qos_lists(cluster, accounting.associations);
   for (const Strings& row : show({"account"}, {"Account", "Description"})) {
     accounting.account_descriptions[row[0]] = row[1];

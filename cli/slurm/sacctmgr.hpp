@@ -7,8 +7,7 @@ namespace nodeslot {
 
 Accounting load_accounting(const std::string& cluster);
 
-// Only the QoS, the gates and the associations' limits.
-Accounting load_limits(const std::string& cluster);
+std::map<std::string, Gate> load_gates();
 
 // Runs `sacctmgr -i ARGUMENTS`.
 void change_accounting(const Strings& arguments);

@@ -2,7 +2,9 @@
 
 #include <future>
 
+#include "cli/plan/pool_note.hpp"
 #include "cli/slurm/controller.hpp"
+#include "cli/slurm/enforced_limits.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/status/find_pools.hpp"
 #include "common/error.hpp"
@@ -11,18 +13,22 @@ namespace nodeslot {
 
 void LivePools::refresh() {
   const std::string cluster = load_local_config().cluster;
-  // Caps seldom change, and every waiting workflow may be following its job.
-  std::future<Accounting> accounting;
-  if (const auto now = std::chrono::steady_clock::now(); now >= accounting_expires_) {
-    accounting = std::async(std::launch::async, load_limits, cluster);
-    accounting_expires_ = now + std::chrono::minutes(1);
+  // Pools seldom change, and every waiting workflow may be following its job.
+  std::future<decltype(accounting_.gates)> gates;
+  if (const auto now = std::chrono::steady_clock::now(); now >= gates_expire_) {
+    gates = std::async(std::launch::async, load_gates);
+    gates_expire_ = now + std::chrono::minutes(1);
   }
   snapshot_ = load_snapshot();
   try {
-    if (accounting.valid()) accounting_ = accounting.get();
+    if (gates.valid()) accounting_.gates = gates.get();
   } catch (const Error& error) {
     fmt::print(stderr, "nodeslot: {}; the caps shown are the last known\n", error.what());
   }
+  std::set<std::string> accounts;
+  for (const auto& [qos, gate] : accounting_.gates)
+    accounts.insert(parse_pool_note(gate.note).account);
+  load_enforced_limits({accounts.begin(), accounts.end()}, accounting_);
   limits_ = enforced_pools(accounting_, cluster, snapshot_.cluster);
   add_recorded_pools(limits_, snapshot_);
   statuses_ = statuses_of(limits_, snapshot_);

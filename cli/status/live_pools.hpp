@@ -17,7 +17,7 @@ class LivePools {
 
  private:
   Accounting accounting_;
-  std::chrono::steady_clock::time_point accounting_expires_;
+  std::chrono::steady_clock::time_point gates_expire_;
   Snapshot snapshot_;
   std::vector<PoolLimits> limits_;
   std::vector<PoolStatus> statuses_;

@@ -25,7 +25,7 @@ with tempfile.NamedTemporaryFile() as tenfold:
     tenfold.write(ROWS.read_bytes() * 10)
     tenfold.flush()
     rounds = [[once([*COMMAND, file]) for file in (ROWS, tenfold.name)] for _ in range(9)]
-    trace = subprocess.run(["strace", "-e", "openat", *COMMAND, tenfold.name], capture_output=True, text=True).stderr
+    trace = subprocess.run(["strace", "-f", "-e", "openat", *COMMAND, tenfold.name], capture_output=True, text=True).stderr
 small, large = (median(each[index][0] for each in rounds) for index in (0, 1))
 opened = Counter(re.findall(r'"([^"]*/recipes/[^"]*)"', trace))
 print(f"All rows: {small:.2f} s and {max(each[0][1] for each in rounds):.0f} MB. Ten times the rows: {large / small:.1f} "

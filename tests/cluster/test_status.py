@@ -94,6 +94,13 @@ def test_an_observed_pool_is_known_by_its_records():
     assert state["queue"][0]["cause"] == "nodes-busy"
 
 
+def test_under_private_data_a_user_sees_their_own_jobs_and_the_caps(slurm_conf):
+    slurm_conf(PrivateData="jobs,usage,users")
+    wait_state(sbatch("-N2", "--exclusive", env=github(PR)), "RUNNING")
+    state = pool(user="gha")
+    assert (state["nodes_in_use"], state["cap"]) == (2, 8)
+
+
 def test_each_command_says_which_daemon_is_down(stopped):
     job_id = sbatch("-N2", "--exclusive", env=github(PR))
     wait_state(job_id, "RUNNING")
