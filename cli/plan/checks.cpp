@@ -45,6 +45,12 @@ void check_config(const Site& site, Findings& findings) {
 
 void check_scheduler(const Site& site, Findings& findings) {
   if (!site.policy.enforces_any()) return;
+  if (site.cluster.config.text("SLURM_VERSION").starts_with("26.05")) {
+    findings.add(Level::warning, "het-miscount",
+                 "Slurm 26.05 undercounts an account's nodes after a het job is submitted, so the "
+                 "next job to start can pass its caps",
+                 "keep het jobs out of capped pools, or refuse them in job_submit.lua");
+  }
   const Strings parameters = site.cluster.config.words("SchedulerParameters");
   uint64_t depth = 100;  // Slurm's default
   for (std::string_view value : parameters) {

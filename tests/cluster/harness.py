@@ -93,6 +93,10 @@ def slurm_version():
     return int(major), int(minor)
 
 
+# See docs/safety.md.
+MISCOUNTS_HET_JOBS = ROOT.exists() and slurm_version() == (26, 5)
+
+
 def write_policy(content):
     POLICY_FILE.write_text(content if isinstance(content, str) else json.dumps(content, indent=1))
 

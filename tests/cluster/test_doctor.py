@@ -9,7 +9,8 @@ pytestmark = pytest.mark.usefixtures("usual_policy")
 def test_a_sound_cluster_has_no_error_and_with_a_watcher_no_warning(watcher):
     assert "systemctl enable --now nodeslot-watch" in finding("no-watcher", status=0)
     process = watcher()
-    wait_for(lambda: run("nodeslot", "doctor").stdout.endswith("\n0 errors, 0 warnings.\n"))
+    warnings = "1 warning" if MISCOUNTS_HET_JOBS and finding("het-miscount", status=0) else "0 warnings"
+    wait_for(lambda: run("nodeslot", "doctor").stdout.endswith(f"\n0 errors, {warnings}.\n"))
     process.kill()
     wait_for(lambda: "no-watcher" in run("nodeslot", "doctor").stdout)
 

@@ -90,3 +90,13 @@ def test_other_updates_still_work():
     row = wait_state(job_id, "RUNNING")
     assert (row["Name"], row["Comment"], row["TimeLimit"]) == ("renamed", "note", "30:00")
     run("scontrol", "update", f"job={sbatch('-H')}", "QOS=ns-h100-pr")
+
+
+@pytest.mark.xfail(MISCOUNTS_HET_JOBS, reason="Slurm's own fault, which doctor names", strict=True)
+def test_a_pending_het_job_lets_no_other_past_the_cap():
+    options = {"user": "gha-release", "env": github(RELEASE)}
+    wait_state(sbatch("-N4", "--exclusive", **options), "RUNNING")
+    sbatch("-H", "-N2", ":", "-N2", **options)
+    sbatch("-N6", "--exclusive", **options)
+    settle()
+    assert nodes_in_use() == 4

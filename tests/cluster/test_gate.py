@@ -39,7 +39,8 @@ def test_a_job_that_cannot_start_closes_no_gate(undo):
     for options in (["-H"], [f"--dependency=afterok:{blocker}"], ["--begin=now+1hour"], ["-w", "n[11-12]"],
                     ["--exclude=n[2-4]"]):
         sbatch("-N5" if "-w" not in options else "-N2", "--exclusive", *options, env=github(PR))
-    sbatch("--begin=now+120", "-N2", ":", "-N2", env=github(PR))
+    if not MISCOUNTS_HET_JOBS:
+        sbatch("--begin=now+120", "-N2", ":", "-N2", env=github(PR))
     sbatch("-N4", "--exclusive", env=github())
     sbatch("-N8", "--exclusive", user="gha-release", env=github(RELEASE))
     submitted = time.time()
