@@ -47,7 +47,8 @@ def test_requeue_keeps_tier_record_and_priority():
     before = wait_state(job_id, "RUNNING")
     run("scontrol", "requeue", job_id, user="gha")
     wait_state(job_id, "PENDING")
-    run("scontrol", "update", f"job={job_id}", "StartTime=now")
+    # Not at once: slurmd refuses a start in the second in which it revoked the last one.
+    run("scontrol", "update", f"job={job_id}", "StartTime=now+3")
     after = wait_state(job_id, "RUNNING")
     assert all(after[key] == before[key] for key in ("Account", "QOS", "PriorityLong", "admin_comment"))
 

@@ -51,7 +51,8 @@ def test_a_requeued_job_counts_once():
     assert rows_of("by_repository", repository="example/requeue")[0]["started"] == 1
     run("scontrol", "requeue", job_id)
     wait_state(job_id, "PENDING")
-    run("scontrol", "update", f"job={job_id}", "StartTime=now")
+    # Not at once: slurmd refuses a start in the second in which it revoked the last one.
+    run("scontrol", "update", f"job={job_id}", "StartTime=now+3")
     wait_state(job_id, "RUNNING")
     finish(job_id)
     assert len(sacct(job_id, "Start")) == 2
