@@ -29,6 +29,7 @@ else()
 endif()
 
 add_subdirectory(common)
+add_subdirectory(scheduler)
 add_subdirectory(workflow)
 if(Slurm_FOUND)
   add_subdirectory(spank_nodeslot)

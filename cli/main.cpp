@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "cli/commands/commands.hpp"
-#include "common/command_line.hpp"
-#include "common/duration.hpp"
+#include "common/base/duration.hpp"
+#include "common/io/command_line.hpp"
 
 namespace nodeslot {
 namespace {

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <thread>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 namespace {

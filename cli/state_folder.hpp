@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/slurm/controller.hpp"
-#include "common/active_policy.hpp"
-#include "common/files.hpp"
+#include "common/base/files.hpp"
+#include "common/policy/active_policy.hpp"
 
 namespace nodeslot {
 

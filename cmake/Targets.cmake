@@ -5,8 +5,12 @@ function(nodeslot_target name)
                                          $<$<BOOL:${NODESLOT_WERROR}>:-Werror>)
 endfunction()
 
+# A library of every source file in the named folders.
 function(nodeslot_library name)
-  add_library(${name} STATIC ${ARGN})
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} STATIC ${sources})
   nodeslot_target(${name})
 endfunction()
 

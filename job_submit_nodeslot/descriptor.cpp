@@ -5,9 +5,9 @@
 #include <cstring>
 #include <ctime>
 
-#include "common/gate.hpp"
-#include "common/record.hpp"
-#include "common/size.hpp"
+#include "common/policy/gate.hpp"
+#include "common/policy/record.hpp"
+#include "common/policy/size.hpp"
 
 namespace nodeslot {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "common/decision.hpp"
+#include "common/policy/decision.hpp"
 #include "job_submit_nodeslot/slurm_host.hpp"
 
 namespace nodeslot {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <ctime>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 #include "job_submit_nodeslot/slurm_host.hpp"
 
 namespace nodeslot {
@@ -70,7 +70,7 @@ void PolicyStore::refresh() {
   last_report_.clear();
   slurm_info("nodeslot: loaded %s: %s, %s", files_->active.c_str(),
              counted(policy_->pools.size(), "pool").c_str(),
-             counted(policy_->tiers.size(), "tier").c_str());
+             counted(policy_->tier_count(), "tier").c_str());
 }
 
 void PolicyStore::recover(const std::string& problem) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "common/active_policy.hpp"
+#include "common/policy/active_policy.hpp"
 
 namespace nodeslot {
 

@@ -1,4 +1,4 @@
 nodeslot_plugin(spank_nodeslot submit plugin.cpp)
-target_link_libraries(spank_nodeslot PRIVATE nodeslot_environment)
+target_link_libraries(spank_nodeslot PRIVATE nodeslot_claims)
 # Every sbatch on the host loads this, and loading the shared libstdc++ would add a fifth to its time.
 target_link_options(spank_nodeslot PRIVATE -static-libstdc++ -static-libgcc)

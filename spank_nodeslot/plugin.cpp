@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "common/environment.hpp"
+#include "common/claims/environment.hpp"
 
 // On 22.05, spank.h gives the hooks C++ linkage unless it is wrapped.
 extern "C" {

@@ -10,19 +10,19 @@ add_compile_options(-O0)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE nodeslot_logic GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE nodeslot_commands GTest::gmock_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
 add_subdirectory(plugins)
 
 add_executable(bench_hook bench/hook.cpp)
-target_link_libraries(bench_hook PRIVATE nodeslot_core Slurm::slurm benchmark::benchmark ${CMAKE_DL_LIBS})
+target_link_libraries(bench_hook PRIVATE nodeslot_policy Slurm::slurm benchmark::benchmark ${CMAKE_DL_LIBS})
 add_executable(bench_submit bench/submit.c)
 target_link_libraries(bench_submit PRIVATE Slurm::slurm)
 
 # Always compiled, so that it cannot rot; tools/fuzz links it.
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
-target_link_libraries(fuzz_target PUBLIC nodeslot_logic nodeslot_workflow)
+target_link_libraries(fuzz_target PUBLIC nodeslot_provision nodeslot_workflow)
 if(NODESLOT_FUZZ)
   add_executable(fuzz_parsers)
   target_link_libraries(fuzz_parsers PRIVATE fuzz_target -fsanitize=fuzzer)

@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "common/error.hpp"
-#include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/base/text.hpp"
 
 namespace nodeslot {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace nodeslot {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <set>
 
-#include "common/claims.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
+#include "common/claims/claims.hpp"
 
 namespace nodeslot {
 namespace {

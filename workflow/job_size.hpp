@@ -1,7 +1,7 @@
 // The rules that give a job's node count.
 #pragma once
 
-#include "common/table.hpp"
+#include "common/io/table.hpp"
 #include "workflow/commands.hpp"
 #include "workflow/job_spec.hpp"
 #include "workflow/recipe_store.hpp"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 namespace {

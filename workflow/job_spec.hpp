@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/environment.hpp"
+#include "common/claims/environment.hpp"
 #include "workflow/json_stream.hpp"
 
 namespace nodeslot {

@@ -1,8 +1,8 @@
 #include "workflow/json_stream.hpp"
 
-#include "common/error.hpp"
-#include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/base/text.hpp"
 
 namespace nodeslot {
 namespace {

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "common/error.hpp"
-#include "common/table.hpp"
+#include "common/base/error.hpp"
+#include "common/io/table.hpp"
 #include "workflow/commands.hpp"
 #include "workflow/runners_file.hpp"
 

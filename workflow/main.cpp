@@ -1,4 +1,4 @@
-#include "common/command_line.hpp"
+#include "common/io/command_line.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/commands.hpp"
 

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/job_size.hpp"
 #include "workflow/priority.hpp"

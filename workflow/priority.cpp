@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "common/error.hpp"
-#include "common/fields.hpp"
+#include "common/base/error.hpp"
+#include "common/io/fields.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/job_spec.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "common/claims.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
+#include "common/claims/claims.hpp"
 #include "workflow/layout.hpp"
 
 namespace nodeslot {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "common/yaml.hpp"
+#include "common/io/yaml.hpp"
 
 namespace nodeslot {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <future>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 #include "workflow/recipe.hpp"
 
 namespace nodeslot {

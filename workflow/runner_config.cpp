@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "common/error.hpp"
-#include "common/fields.hpp"
+#include "common/base/error.hpp"
+#include "common/io/fields.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/commands.hpp"
 

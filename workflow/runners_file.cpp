@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "common/error.hpp"
-#include "common/fields.hpp"
+#include "common/base/error.hpp"
+#include "common/io/fields.hpp"
 
 namespace nodeslot {
 namespace {

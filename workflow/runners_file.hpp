@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace nodeslot {
 

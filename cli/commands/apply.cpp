@@ -2,12 +2,12 @@
 #include <thread>
 
 #include "cli/commands/commands.hpp"
-#include "cli/plan/changes.hpp"
-#include "cli/policy/policy_file.hpp"
+#include "cli/provision/changes.hpp"
+#include "cli/provision/policy_file.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/users.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 namespace {

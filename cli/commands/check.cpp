@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/policy/policy_file.hpp"
+#include "cli/provision/policy_file.hpp"
 
 namespace nodeslot {
 
@@ -9,7 +9,7 @@ int run_check(const std::string& policy_path) {
   const Policy policy = load_policy(policy_path);
   fmt::print("{} is valid: {}, {}, {}.\n", printable(policy_path),
              counted(policy.runner_users.size(), "runner user"),
-             counted(policy.pools.size(), "pool"), counted(policy.tiers.size(), "tier"));
+             counted(policy.pools.size(), "pool"), counted(policy.tier_count(), "tier"));
   return 0;
 }
 

@@ -1,15 +1,15 @@
 #include <ctime>
 
 #include "cli/commands/commands.hpp"
-#include "cli/doctor/drift.hpp"
 #include "cli/doctor/plugin_files.hpp"
-#include "cli/json_output.hpp"
-#include "cli/policy/policy_file.hpp"
+#include "cli/provision/drift.hpp"
+#include "cli/provision/policy_file.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/users.hpp"
-#include "common/error.hpp"
-#include "common/table.hpp"
+#include "common/base/error.hpp"
+#include "common/io/json_output.hpp"
+#include "common/io/table.hpp"
 
 namespace nodeslot {
 namespace {

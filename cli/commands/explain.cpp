@@ -3,11 +3,11 @@
 #include <cstdlib>
 
 #include "cli/commands/commands.hpp"
-#include "cli/json_output.hpp"
-#include "cli/policy/policy_file.hpp"
+#include "cli/provision/policy_file.hpp"
 #include "cli/users.hpp"
-#include "common/decision.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
+#include "common/io/json_output.hpp"
+#include "common/policy/decision.hpp"
 
 namespace nodeslot {
 namespace {

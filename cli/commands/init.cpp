@@ -1,13 +1,13 @@
 #include <filesystem>
 
 #include "cli/commands/commands.hpp"
-#include "cli/init/starter.hpp"
-#include "cli/policy/policy_file.hpp"
+#include "cli/provision/policy_file.hpp"
+#include "cli/provision/starter.hpp"
 #include "cli/slurm/controller.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/users.hpp"
-#include "common/error.hpp"
-#include "common/files.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
 
 namespace nodeslot {
 namespace {

@@ -9,8 +9,8 @@
 #include "cli/reap/runner_notes.hpp"
 #include "cli/slurm/actions.hpp"
 #include "cli/slurm/controller.hpp"
-#include "common/error.hpp"
-#include "common/files.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
 
 namespace nodeslot {
 namespace {

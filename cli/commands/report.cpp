@@ -5,14 +5,14 @@
 #include "cli/report/formats.hpp"
 #include "cli/slurm/controller.hpp"
 #include "cli/slurm/sacct.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 
 int run_report(const ReportOptions& options) {
   const int64_t now = std::time(nullptr);
   const Period period{std::max<int64_t>(now - std::llround(options.since), 1), now};
-  std::vector<Run> runs = load_runs(period.from);
+  std::vector<Stay> runs = load_runs(period.from);
   try {
     add_live_jobs(runs, load_snapshot());
   } catch (const Error& error) {

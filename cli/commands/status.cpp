@@ -1,10 +1,10 @@
 #include "cli/commands/commands.hpp"
-#include "cli/json_output.hpp"
 #include "cli/status/live_pools.hpp"
 #include "cli/status/metrics.hpp"
 #include "cli/status/wait_text.hpp"
-#include "common/duration.hpp"
-#include "common/table.hpp"
+#include "common/base/duration.hpp"
+#include "common/io/json_output.hpp"
+#include "common/io/table.hpp"
 
 namespace nodeslot {
 namespace {

@@ -3,13 +3,13 @@
 #include <ctime>
 
 #include "cli/commands/commands.hpp"
-#include "cli/queue/protection.hpp"
 #include "cli/slurm/actions.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/status/find_pools.hpp"
 #include "cli/status/metrics.hpp"
-#include "common/error.hpp"
-#include "common/gate.hpp"
+#include "common/base/error.hpp"
+#include "common/policy/gate.hpp"
+#include "scheduler/protection.hpp"
 
 namespace nodeslot {
 namespace {

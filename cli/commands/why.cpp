@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "cli/commands/commands.hpp"
-#include "cli/json_output.hpp"
 #include "cli/status/live_pools.hpp"
 #include "cli/status/wait_text.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
+#include "common/io/json_output.hpp"
 
 namespace nodeslot {
 namespace {

@@ -1,7 +1,7 @@
 // Whether the Slurm on this host would load the plugins. Needs no daemon.
 #pragma once
 
-#include "cli/plan/findings.hpp"
+#include "cli/provision/findings.hpp"
 #include "cli/slurm/controller.hpp"
 
 namespace nodeslot {

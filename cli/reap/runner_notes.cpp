@@ -1,7 +1,7 @@
 #include "cli/reap/runner_notes.hpp"
 
-#include "common/error.hpp"
-#include "common/files.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
 
 namespace nodeslot {
 namespace {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <set>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace nodeslot {
 

@@ -6,7 +6,7 @@ namespace {
 // What changes at one moment.
 struct Step {
   int64_t waiting = 0;
-  std::vector<std::pair<const Run*, int>> holders;  // +1 as a run starts, -1 as it ends
+  std::vector<std::pair<const Stay*, int>> holders;  // +1 as a run starts, -1 as it ends
 };
 
 struct Timeline {
@@ -15,7 +15,7 @@ struct Timeline {
   int64_t cap_time = -1;  // of the record that gave it
   std::set<uint32_t> refused;
 
-  void add(const Run& run, std::optional<uint32_t> its_cap, Period period) {
+  void add(const Stay& run, std::optional<uint32_t> its_cap, Period period) {
     const Record& record = run.record.value();
     if (record.submit_time >= cap_time)
       std::tie(cap, cap_time) = std::pair(its_cap, record.submit_time);
@@ -65,9 +65,9 @@ Peaks peaks_of(const Timeline& timeline, Period period) {
 
 }  // namespace
 
-Section observed_demand(const std::vector<Run>& runs, Period period) {
+Section observed_demand(const std::vector<Stay>& runs, Period period) {
   std::map<std::pair<Cell, Cell>, Timeline> timelines;
-  for (const Run& run : runs) {
+  for (const Stay& run : runs) {
     const Record& record = run.record.value();
     if (record.mode != Mode::observe) continue;
     timelines[{record.pool, Cell()}].add(run, record.pool_cap, period);

@@ -5,6 +5,6 @@
 namespace nodeslot {
 
 // For each observed pool and tier, the peaks that its cap would have met.
-Section observed_demand(const std::vector<Run>& runs, Period period);
+Section observed_demand(const std::vector<Stay>& runs, Period period);
 
 }  // namespace nodeslot

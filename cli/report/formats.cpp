@@ -1,8 +1,8 @@
 #include "cli/report/formats.hpp"
 
-#include "cli/json_output.hpp"
-#include "common/duration.hpp"
-#include "common/table.hpp"
+#include "common/base/duration.hpp"
+#include "common/io/json_output.hpp"
+#include "common/io/table.hpp"
 
 namespace nodeslot {
 namespace {

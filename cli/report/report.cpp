@@ -10,7 +10,7 @@ namespace {
 
 // A job's runs, added up.
 struct JobTotal {
-  const Run* first = nullptr;
+  const Stay* first = nullptr;
   int64_t nodes = 0;
   int64_t node_seconds = 0;
   std::optional<int64_t> wait;  // to its first start
@@ -20,9 +20,9 @@ struct JobTotal {
   [[nodiscard]] uint32_t leader() const { return first->job - record().component.value_or(0); }
 };
 
-std::vector<JobTotal> total_jobs(const std::vector<Run>& runs, Period period) {
+std::vector<JobTotal> total_jobs(const std::vector<Stay>& runs, Period period) {
   std::vector<JobTotal> jobs;
-  for (const Run& run : runs) {
+  for (const Stay& run : runs) {
     const Record& record = run.record.value();
     // Slurm uses a job id again in time.
     if (jobs.empty() || jobs.back().first->job != run.job ||
@@ -116,16 +116,16 @@ Section refusals(const std::vector<JobTotal>& jobs) {
 
 }  // namespace
 
-void add_live_jobs(std::vector<Run>& runs, const Snapshot& snapshot) {
+void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
   std::set<std::pair<uint32_t, int64_t>> known;
-  for (const Run& run : runs) known.emplace(run.job, run.start_time);
+  for (const Stay& run : runs) known.emplace(run.job, run.start_time);
   for (const Job& job : snapshot.jobs) {
     const int64_t start = job.has_started ? job.start_time : 0;
     auto record = known.contains({job.id, start}) ? std::nullopt : job.record();
     if (!record) continue;
-    Run run{job.id, job.priority != 0 || job.has_started ? job.eligible_time : 0,
-            start,  job.state == Job::State::ended ? job.end_time : 0,
-            {},     std::move(record)};
+    Stay run{job.id, job.priority != 0 || job.has_started ? job.eligible_time : 0,
+             start,  job.state == Job::State::ended ? job.end_time : 0,
+             {},     std::move(record)};
     for (const uint32_t node : job.nodes) {
       if (job.has_started && node < snapshot.cluster.nodes.size())
         run.nodes.push_back(snapshot.cluster.nodes[node].name);
@@ -134,10 +134,10 @@ void add_live_jobs(std::vector<Run>& runs, const Snapshot& snapshot) {
   }
 }
 
-Report make_report(std::vector<Run> runs, Period period) {
+Report make_report(std::vector<Stay> runs, Period period) {
   std::erase_if(runs,
-                [&](const Run& run) { return run.end_time != 0 && run.end_time < period.from; });
-  std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) {
+                [&](const Stay& run) { return run.end_time != 0 && run.end_time < period.from; });
+  std::sort(runs.begin(), runs.end(), [](const Stay& a, const Stay& b) {
     return std::tie(a.job, a.record->submit_time, a.start_time) <
            std::tie(b.job, b.record->submit_time, b.start_time);
   });

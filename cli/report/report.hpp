@@ -3,7 +3,8 @@
 
 #include <variant>
 
-#include "cli/slurm/model.hpp"
+#include "scheduler/history.hpp"
+#include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 
@@ -27,9 +28,9 @@ struct Report {
 };
 
 // Adds the jobs whose record has not reached slurmdbd yet.
-void add_live_jobs(std::vector<Run>& runs, const Snapshot& snapshot);
+void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot);
 
 // Every run must have a record.
-Report make_report(std::vector<Run> runs, Period period);
+Report make_report(std::vector<Stay> runs, Period period);
 
 }  // namespace nodeslot

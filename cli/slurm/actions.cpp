@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "cli/slurm/libslurm.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 namespace {

@@ -2,7 +2,7 @@
 // jobs start and end at any moment, and a second watcher may have come first.
 #pragma once
 
-#include "cli/slurm/model.hpp"
+#include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 

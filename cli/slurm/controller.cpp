@@ -8,8 +8,8 @@
 
 #include "cli/slurm/libslurm.hpp"
 #include "cli/slurm/process.hpp"
-#include "common/error.hpp"
-#include "common/gate.hpp"
+#include "common/base/error.hpp"
+#include "common/policy/gate.hpp"
 
 namespace nodeslot {
 namespace {
@@ -197,7 +197,7 @@ Strings unknown_to_controller(const Policy& policy) {
     const auto need = [&](const std::string& name, const std::string& sign) {
       if (known.find(lower(sign)) == std::string::npos) unknown.push_back(name);
     };
-    for (const Tier& tier : policy.tiers) {
+    for (const Tier& tier : pool.tiers) {
       const std::string qos = qos_name(pool.name, tier.name);
       need(qos, fmt::format("QOS={}(", qos));
       need(gate_licence(qos), "LicenseName=" + gate_licence(qos));

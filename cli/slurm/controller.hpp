@@ -1,7 +1,7 @@
 // slurmctld, through libslurm. Each function throws Error, which says if slurmctld is down.
 #pragma once
 
-#include "cli/slurm/model.hpp"
+#include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 

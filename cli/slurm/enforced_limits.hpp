@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/slurm/model.hpp"
+#include "scheduler/accounting.hpp"
 
 namespace nodeslot {
 

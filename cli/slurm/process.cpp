@@ -8,8 +8,8 @@
 #include <array>
 #include <csignal>
 
-#include "common/error.hpp"
-#include "common/files.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
 
 namespace nodeslot {
 namespace {

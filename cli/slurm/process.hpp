@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "common/text.hpp"
+#include "common/base/text.hpp"
 
 namespace nodeslot {
 

@@ -30,7 +30,7 @@ std::string_view take_row(std::string_view& rest) {
 
 }  // namespace
 
-std::vector<Run> load_runs(int64_t since) {
+std::vector<Stay> load_runs(int64_t since) {
   setenv("SLURM_TIME_FORMAT", "%s", 1);
   // Relative, so that no time zone comes into it.
   const std::string start =
@@ -39,14 +39,14 @@ std::vector<Run> load_runs(int64_t since) {
                               {"sacct", "--noheader", "--parsable2", "--allusers", "--allocations",
                                "--duplicates", "--local", start, "--format", kFields},
                               std::chrono::seconds(60));
-  std::vector<Run> runs;
+  std::vector<Stay> runs;
   for (std::string_view rest = out; !rest.empty();) {
     std::string_view row = take_row(rest);
     // "Unknown" and "None" give 0.
     const auto number = [&] {
       return static_cast<uint32_t>(parse_whole(take_until(row, '|')).value_or(0));
     };
-    Run run;
+    Stay run;
     run.job = number();
     run.eligible_time = number();
     run.start_time = number();

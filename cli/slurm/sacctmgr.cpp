@@ -1,11 +1,12 @@
 #include "cli/slurm/sacctmgr.hpp"
 
 #include <future>
+#include <set>
 
-#include "cli/policy/qos_options.hpp"
 #include "cli/slurm/process.hpp"
-#include "common/error.hpp"
-#include "common/gate.hpp"
+#include "common/base/error.hpp"
+#include "common/policy/gate.hpp"
+#include "common/policy/qos_options.hpp"
 
 namespace nodeslot {
 namespace {

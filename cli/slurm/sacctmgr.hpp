@@ -1,7 +1,7 @@
 // slurmdbd, through sacctmgr. Each function throws Error, which says if slurmdbd is down.
 #pragma once
 
-#include "cli/slurm/model.hpp"
+#include "scheduler/accounting.hpp"
 
 namespace nodeslot {
 

@@ -1,7 +1,7 @@
 #include "cli/status/find_pools.hpp"
 
-#include "cli/plan/pool_note.hpp"
-#include "cli/policy/qos_options.hpp"
+#include "common/policy/pool_note.hpp"
+#include "common/policy/qos_options.hpp"
 
 namespace nodeslot {
 

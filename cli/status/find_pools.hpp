@@ -1,7 +1,8 @@
 // Which pools a cluster has, for hosts that cannot read the active policy.
 #pragma once
 
-#include "cli/queue/pool_queue.hpp"
+#include "scheduler/accounting.hpp"
+#include "scheduler/pool_queue.hpp"
 
 namespace nodeslot {
 

@@ -2,12 +2,12 @@
 
 #include <future>
 
-#include "cli/plan/pool_note.hpp"
 #include "cli/slurm/controller.hpp"
 #include "cli/slurm/enforced_limits.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/status/find_pools.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
+#include "common/policy/pool_note.hpp"
 
 namespace nodeslot {
 

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "cli/status/pool_status.hpp"
+#include "scheduler/accounting.hpp"
 
 namespace nodeslot {
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "cli/queue/protection.hpp"
-#include "common/gate.hpp"
+#include "common/policy/gate.hpp"
+#include "scheduler/protection.hpp"
 
 namespace nodeslot {
 namespace {

@@ -2,7 +2,7 @@
 // so the cause of each wait is worked out from usage and limits.
 #pragma once
 
-#include "cli/queue/pool_queue.hpp"
+#include "scheduler/pool_queue.hpp"
 
 namespace nodeslot {
 

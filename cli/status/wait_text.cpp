@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "common/duration.hpp"
+#include "common/base/duration.hpp"
 
 namespace nodeslot {
 namespace {

@@ -6,9 +6,9 @@
 #include <array>
 #include <filesystem>
 
-#include "common/active_policy.hpp"
-#include "common/error.hpp"
-#include "common/files.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/policy/active_policy.hpp"
 #include "job_submit_nodeslot/slurm_host.hpp"
 
 namespace nodeslot {
@@ -21,18 +21,20 @@ int (*submit_hook)(job_desc_msg_t*, uint32_t, char**);
 void publish(int64_t scale) {
   const Policy usual = read_active_policy(PROJECT_DIR "/tests/fixtures/active-v1.json");
   Policy policy = usual;
+  std::vector<Tier> tiers = usual.pools[0].tiers;
   for (int64_t copy = 1; copy < scale; ++copy) {
     for (Pool pool : usual.pools) {
       pool.name += std::to_string(copy);
       pool.partitions = {pool.name};
       policy.pools.insert(policy.pools.begin(), pool);
     }
-    for (Tier tier : usual.tiers) {
+    for (Tier tier : usual.pools[0].tiers) {
       tier.name += std::to_string(copy);
       tier.when = {{Key::repository, {"example/" + tier.name}, {}}};
-      policy.tiers.insert(policy.tiers.begin(), tier);
+      tiers.insert(tiers.begin(), tier);
     }
   }
+  for (Pool& pool : policy.pools) pool.tiers = tiers;
   const StateFiles files(slurm_conf.state_save_location);
   std::filesystem::create_directories(files.folder);
   replace_file(files.active, format_active_policy(policy));

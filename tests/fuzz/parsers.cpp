@@ -4,15 +4,15 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "cli/plan/pool_note.hpp"
-#include "cli/policy/policy_file.hpp"
-#include "cli/policy/qos_options.hpp"
-#include "common/active_policy.hpp"
-#include "common/duration.hpp"
-#include "common/error.hpp"
-#include "common/gate.hpp"
-#include "common/record.hpp"
-#include "common/size.hpp"
+#include "cli/provision/policy_file.hpp"
+#include "common/base/duration.hpp"
+#include "common/base/error.hpp"
+#include "common/policy/active_policy.hpp"
+#include "common/policy/gate.hpp"
+#include "common/policy/pool_note.hpp"
+#include "common/policy/qos_options.hpp"
+#include "common/policy/record.hpp"
+#include "common/policy/size.hpp"
 #include "workflow/recipe.hpp"
 
 namespace nodeslot {

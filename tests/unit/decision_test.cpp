@@ -1,9 +1,9 @@
-#include "common/decision.hpp"
+#include "common/policy/decision.hpp"
 
 #include <random>
 
-#include "common/match.hpp"
-#include "common/size.hpp"
+#include "common/policy/match.hpp"
+#include "common/policy/size.hpp"
 #include "support.hpp"
 
 namespace nodeslot {

@@ -1,6 +1,6 @@
 // What users have stored must open, whole, in every later release. Never edit these fixtures.
-#include "cli/policy/policy_file.hpp"
-#include "common/record.hpp"
+#include "cli/provision/policy_file.hpp"
+#include "common/policy/record.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -56,8 +56,8 @@ TEST(PolicyFormats, Version1OfBothOpensWholeAndAgrees) {
   policy.default_partition = "gpu";
   for (Pool& pool : policy.pools) pool.partition_nodes = 12;
   EXPECT_EQ(format_active_policy(policy), format_active_policy(usual_policy()));
-  EXPECT_EQ(tier_cap(policy.pools[0], policy.tiers[1]), 6);
-  EXPECT_EQ(tier_cap(policy.pools[1], policy.tiers[1]), 9);
+  EXPECT_EQ(tier_cap(policy.pools[0], policy.pools[0].tiers[1]), 6);
+  EXPECT_EQ(tier_cap(policy.pools[1], policy.pools[0].tiers[1]), 9);
 }
 
 TEST(PolicyFormats, ADamagedOrNewerActivePolicyIsAnError) {

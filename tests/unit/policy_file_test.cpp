@@ -1,7 +1,7 @@
-#include "cli/policy/policy_file.hpp"
+#include "cli/provision/policy_file.hpp"
 
-#include "cli/policy/qos_block.hpp"
-#include "cli/policy/qos_options.hpp"
+#include "cli/provision/qos_block.hpp"
+#include "common/policy/qos_options.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -83,7 +83,7 @@ TEST(PolicyFile, AnEmptyFileSaysWhatIsExpected) {
 TEST(Qos, TheTiersOptionsMergeWithTheCaps) {
   const Policy policy = edited("MaxWall: \"08:00:00\"",
                                "flags: nodecay, MaxTRESPU: mem=1G, MaxCPUsPU: 1_000, MaxWall: -1");
-  EXPECT_EQ(qos_for(policy.pools[0], policy.tiers[1]),
+  EXPECT_EQ(qos_for(policy.pools[0], policy.pools[0].tiers[1]),
             (QosSettings{{"Flags", "DenyOnLimit,NoDecay"},
                          {"MaxTRESPerAccount", "node=6"},
                          {"MaxTRESPerUser", "cpu=1000,mem=1024,node=6"},

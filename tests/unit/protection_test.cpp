@@ -1,8 +1,8 @@
-#include "cli/queue/protection.hpp"
+#include "scheduler/protection.hpp"
 
 #include <random>
 
-#include "common/gate.hpp"
+#include "common/policy/gate.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -148,7 +148,7 @@ TEST_F(Queue, PropertiesOfAnySnapshot) {
     reset();
     std::set<uint32_t> unfit;
     for (uint32_t i = random() % 120; i > 0; --i) {
-      Job& one = submit(policy.tiers[random() % 3].name, 1 + random() % 9,
+      Job& one = submit(policy.pools[0].tiers[random() % 3].name, 1 + random() % 9,
                         static_cast<int64_t>(random() % 60), random() % 3);
       const auto twist = random() % 12;
       if (twist == 0) one.priority = 0;

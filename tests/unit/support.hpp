@@ -5,10 +5,10 @@
 #include <map>
 #include <string>
 
-#include "common/active_policy.hpp"
-#include "common/claims.hpp"
-#include "common/error.hpp"
-#include "common/files.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/claims/claims.hpp"
+#include "common/policy/active_policy.hpp"
 
 namespace nodeslot {
 

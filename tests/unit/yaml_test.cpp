@@ -1,4 +1,4 @@
-#include "common/yaml.hpp"
+#include "common/io/yaml.hpp"
 
 #include "support.hpp"
 

@@ -1,0 +1,172 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "cli/provision/site.hpp"
+#include "common/policy/decision.hpp"
+#include "common/policy/qos_options.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Level = Finding::Level;
+
+// The site's own factors that can differ between two jobs of one pool.
+struct Noise {
+  Strings names;
+  double points = 0;
+  bool only_age = true;
+};
+
+Noise noise_in(const Site& site, const Pool& pool) {
+  const Config& config = site.cluster.config;
+  Noise noise;
+  const auto add = [&](std::string_view key, double weight) {
+    if (weight <= 0) return;
+    noise.names.push_back(fmt::format("{}={}", key, config.text(key)));
+    noise.points += weight;
+    noise.only_age = noise.only_age && key == "PriorityWeightAge";
+  };
+  const auto add_weight = [&](std::string_view key) {
+    add(key, static_cast<double>(config.number(key)));
+  };
+  add_weight("PriorityWeightAge");
+  add_weight("PriorityWeightJobSize");
+  if (site.policy.runner_users.size() > 1) {
+    add_weight("PriorityWeightFairShare");
+    add_weight("PriorityWeightAssoc");
+  }
+  if (pool.partitions.size() > 1) add_weight("PriorityWeightPartition");
+  double tres = 0;
+  for (const std::string& item : config.words("PriorityWeightTRES")) {
+    tres += std::abs(parse_real(item.substr(item.find('=') + 1)).value_or(0));
+  }
+  add("PriorityWeightTRES", tres);
+  return noise;
+}
+
+// The smallest step between two tiers' priorities; 0 if they are all the same.
+uint32_t smallest_gap(const Pool& pool) {
+  std::set<uint32_t> priorities;
+  for (const Tier& tier : pool.tiers) priorities.insert(tier.priority);
+  uint32_t gap = 0;
+  for (auto at = priorities.begin(); std::next(at) != priorities.end(); ++at) {
+    const uint32_t step = *std::next(at) - *at;
+    gap = gap == 0 ? step : std::min(gap, step);
+  }
+  return gap;
+}
+
+struct TierSteps {
+  double share = 0;  // of PriorityWeightQOS, between the closest tiers; 0 if all are equal
+  double rest = 0;   // the points that everything else spans
+
+  [[nodiscard]] uint64_t weight_needed() const {
+    return share > 0 ? static_cast<uint64_t>(rest / share) + 1 : 0;
+  }
+};
+
+TierSteps tier_steps(const Site& site, const Pool& pool) {
+  const double top = scales_qos_priorities(site) ? static_cast<double>(top_qos_priority(site)) : 1;
+  return {smallest_gap(pool) / top,
+          static_cast<double>(site_factor_span(site.policy, pool)) + noise_in(site, pool).points};
+}
+
+// Returns whether the tier comes first.
+bool check_tier_order(const Site& site, const Pool& pool, Findings& findings) {
+  const TierSteps steps = tier_steps(site, pool);
+  const uint64_t weight = site.cluster.config.number("PriorityWeightQOS");
+  if (weight >= steps.weight_needed()) return true;
+  findings.add(
+      Level::warning, "order-tier",
+      fmt::format("in pool {} a lower tier can overtake a higher: tiers are {:.0f} priority "
+                  "points apart, and score, size and the site's weights span {:.0f}",
+                  pool.name, steps.share * static_cast<double>(weight), steps.rest),
+      fmt::format("set PriorityWeightQOS to {} or more, or spread the tiers' priorities",
+                  steps.weight_needed()));
+  return false;
+}
+
+void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
+  const Noise noise = noise_in(site, pool);
+  const bool tier_holds = check_tier_order(site, pool, findings);
+  if (noise.points == 0) {
+    if (!tier_holds) return;
+    const char* size = pool.tie_break == TieBreak::smaller  ? "fewer nodes, "
+                       : pool.tie_break == TieBreak::larger ? "more nodes, "
+                                                            : "";
+    findings.add(
+        Level::note, "order",
+        fmt::format("pool {} starts jobs by tier, score, {}then arrival", pool.name, size));
+    return;
+  }
+  const std::string weights = join(noise.names, ", ");
+  const std::string mend = "set those weights to 0, or accept this order";
+  const double size = std::max(pool.size(), 1U);
+  if (site.policy.max_score > 0) {
+    findings.add(Level::warning, "order-score",
+                 fmt::format("in pool {} scores less than {:.2f} apart can be outweighed by {}",
+                             pool.name, (std::ceil(noise.points / size) + 1) / 100, weights),
+                 mend);
+  }
+  if (pool.tie_break != TieBreak::arrival || !noise.only_age) {
+    findings.add(Level::warning, "order-tie-break",
+                 fmt::format("in pool {} `tie_break: {}` is outweighed by {}", pool.name,
+                             name_of(pool.tie_break), weights),
+                 mend);
+  }
+}
+
+}  // namespace
+
+uint64_t top_qos_priority(const Site& site) {
+  std::map<std::string, uint64_t> priorities;
+  for (const auto& [name, qos] : site.accounting.qos) {
+    priorities[name] = parse_whole(setting(qos, "Priority")).value_or(0);
+  }
+  for (const Pool& pool : site.policy.pools) {
+    for (const Tier& tier : pool.tiers) {
+      if (pool.enforced()) priorities[qos_name(pool.name, tier.name)] = tier.priority;
+    }
+  }
+  uint64_t top = 1;
+  for (const auto& [name, priority] : priorities) top = std::max(top, priority);
+  return top;
+}
+
+bool scales_qos_priorities(const Site& site) {
+  const Strings flags = site.cluster.config.words("PriorityFlags");
+  return !contains(flags, "no_normal_qos") && !contains(flags, "no_normal_all");
+}
+
+uint64_t qos_weight_needed(const Site& site) {
+  uint64_t weight = 0;
+  for (const Pool& pool : site.policy.pools)
+    weight = std::max(weight, tier_steps(site, pool).weight_needed());
+  return weight;
+}
+
+void check_order(const Site& site, Findings& findings) {
+  const Config& config = site.cluster.config;
+  if (config.text("PriorityType") != "priority/multifactor") {
+    findings.add(
+        Level::warning, "priority-basic",
+        fmt::format("PriorityType={} starts jobs in order of arrival, whatever their tier, "
+                    "score or size",
+                    config.text("PriorityType")),
+        "set PriorityType=priority/multifactor and PriorityWeightQOS, and restart slurmctld");
+    return;
+  }
+  if (const std::string plugin = config.text("PrioritySiteFactorPlugin");
+      !plugin.empty() && !plugin.ends_with("none")) {
+    findings.add(
+        Level::warning, "site-factor-plugin",
+        fmt::format("{} may overwrite the site factor, which carries score and size", plugin),
+        "have it leave the pools' jobs alone");
+  }
+  for (const Pool& pool : site.policy.pools) {
+    if (pool.enforced()) check_pool_order(site, pool, findings);
+  }
+}
+
+}  // namespace nodeslot

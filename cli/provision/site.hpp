@@ -1,0 +1,48 @@
+// Planning is pure: everything here is a function of a Site.
+#pragma once
+
+#include <functional>
+
+#include "cli/provision/findings.hpp"
+#include "scheduler/accounting.hpp"
+#include "scheduler/snapshot.hpp"
+
+namespace nodeslot {
+
+struct Site {
+  Policy policy;
+  Cluster cluster;
+  Accounting accounting;
+  std::vector<Job> jobs;
+};
+
+using UidLookup = std::function<std::optional<uint32_t>(const std::string&)>;
+
+// Fills in the policy's uids, partition sizes and default partition.
+void resolve_policy(Site& site, const UidLookup& uid_of, Findings& findings);
+
+// What in the cluster's set-up would defeat a cap or strand a job.
+void check_cluster(const Site& site, Findings& findings);
+
+// Which parts of "tier, score, size, arrival" hold under the cluster's priority weights.
+void check_order(const Site& site, Findings& findings);
+
+// What applying the policy would do to other people and to queued jobs.
+void check_impact(const Site& site, Findings& findings);
+
+// All of the above: what plan, apply and doctor share.
+inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) {
+  resolve_policy(site, uid_of, findings);
+  check_cluster(site, findings);
+  check_order(site, findings);
+  check_impact(site, findings);
+}
+
+// The highest QoS priority that the cluster will have under the policy.
+uint64_t top_qos_priority(const Site& site);
+// Whether Slurm divides each QoS's priority by that.
+bool scales_qos_priorities(const Site& site);
+// The least PriorityWeightQOS under which the tier comes first in every pool.
+uint64_t qos_weight_needed(const Site& site);
+
+}  // namespace nodeslot

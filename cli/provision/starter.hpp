@@ -1,0 +1,15 @@
+// What `nodeslot init` writes, as a pure function of the cluster.
+#pragma once
+
+#include "cli/provision/site.hpp"
+
+namespace nodeslot {
+
+// A commented policy in observe mode. Partitions that share nodes share a pool.
+std::string starter_policy(const Site& site, const Strings& runner_users,
+                           const Strings& partitions);
+
+// The lines of slurm.conf that must change for the site's policy, keeping the site's own values.
+Strings slurm_conf_lines(Site site);
+
+}  // namespace nodeslot

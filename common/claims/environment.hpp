@@ -1,0 +1,86 @@
+// Step 1 of a submission: the fixed list of values read from the client's environment, and the
+// one variable in which they travel. Nothing is judged here.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/text.hpp"
+
+namespace nodeslot {
+
+enum class Claim : uint8_t {
+  // The identity, which the job record repeats.
+  repository,
+  event,
+  ref,
+  workflow,
+  actor,
+  run_id,
+  run_attempt,
+  job,
+  runner,
+  tracking_id,
+  // Values that the controller parses.
+  node_count,
+  prefill_nodes,
+  decode_nodes,
+  score,
+  labels,
+  // Where a value came from, so that a warning can name the variable.
+  node_count_variable,
+  score_variable,
+  labels_variable,
+  client,
+  in_job,
+};
+constexpr size_t kIdentityCount = static_cast<size_t>(Claim::tracking_id) + 1;
+constexpr size_t kClaimCount = static_cast<size_t>(Claim::in_job) + 1;
+
+// The claim's name on the wire and in the job record.
+std::string_view claim_name(Claim claim);
+// The variable that an identity claim is read from.
+const char* identity_variable(Claim claim);
+// The most bytes that a well-formed value has.
+constexpr size_t claim_limit(Claim claim) { return claim == Claim::labels ? 4096 : 512; }
+
+// A string for each of the first N claims. Empty means unset.
+template <size_t N>
+struct ClaimValues {
+  std::array<std::string, N> values;
+
+  std::string& operator[](Claim claim) { return values.at(static_cast<size_t>(claim)); }
+  const std::string& operator[](Claim claim) const { return values.at(static_cast<size_t>(claim)); }
+  bool operator==(const ClaimValues&) const = default;
+};
+using RawClaims = ClaimValues<kClaimCount>;
+using Identity = ClaimValues<kIdentityCount>;
+
+// plugstack.conf's renames. An empty list means the default names.
+struct VariableNames {
+  Strings node_count;
+  Strings score;
+  Strings labels;
+
+  bool operator==(const VariableNames&) const = default;
+};
+
+// Like getenv.
+using Environment = std::function<const char*(const char*)>;
+
+// An overlong value is cut to one byte over its limit, so the controller still sees it as such.
+RawClaims read_claims(const Environment& environment, std::string_view client,
+                      const VariableNames& names = {});
+
+// All claims share one variable, so setting it replaces every claim of an outer job.
+constexpr const char* kClaimsVariable = "NODESLOT_CLAIMS";
+
+// "v=1,name=value,...". Values are percent-encoded, since prolog scripts inherit them.
+std::string encode_claims(const RawClaims& claims);
+// Skips names that it does not know. Gives nothing for another version of the encoding.
+std::optional<RawClaims> decode_claims(std::string_view text);
+
+}  // namespace nodeslot

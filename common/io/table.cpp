@@ -1,0 +1,117 @@
+#include "common/io/table.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace nodeslot {
+namespace {
+
+// In terminal columns, near enough: marks take none; CJK and emoji take two.
+size_t width_of(std::string_view text) {
+  size_t width = 0;
+  while (!text.empty()) {
+    const char32_t c = take_code_point(text);
+    const bool mark = (c >= 0x300 && c < 0x370) || c == 0x200D || (c >= 0xFE00 && c < 0xFE10);
+    const bool wide = (c >= 0x2E80 && c < 0xD7A4) || (c >= 0xFF01 && c < 0xFF61) || c >= 0x1F300;
+    width += mark ? 0 : wide ? 2 : 1;
+  }
+  return width;
+}
+
+bool is_numeric(const std::vector<Strings>& rows, size_t column) {
+  return std::all_of(rows.begin(), rows.end(), [&](const Strings& row) {
+    return row[column].find_first_not_of("0123456789.-") == std::string::npos;
+  });
+}
+
+// A spreadsheet runs a cell that starts like a formula, even a quoted one.
+std::string csv_cell(std::string_view text) {
+  std::string cell = printable(text);
+  if (trim(cell).find_first_of("=+-@") == 0) cell.insert(0, 1, '\'');
+  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
+  std::string out = "\"";
+  for (const char c : cell) out.append(c == '"' ? 2 : 1, c);
+  return out + '"';
+}
+
+// ':', '@' and "www." would start a link.
+std::string markdown_cell(std::string_view text) {
+  std::string out;
+  for (const char c : printable(text)) {
+    if (c == '<' || c == '>' || c == '&') {
+      out += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (contains(std::string_view("\\`*_[]|~$:@"), c) || (c == '.' && out.ends_with("www")))
+      out += '\\';
+    out += c;
+  }
+  return out;
+}
+
+std::string line_of(Strings row, std::string (*escape)(std::string_view),
+                    std::string_view separator) {
+  for (std::string& cell : row) cell = escape(cell);
+  return join(row, separator);
+}
+
+}  // namespace
+
+std::string styled(std::string_view text, Style style) {
+  static const bool coloured = isatty(STDOUT_FILENO) != 0 &&
+                               view(std::getenv("NO_COLOR")).empty() &&
+                               view(std::getenv("TERM")) != "dumb";
+  return coloured ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(style), text)
+                  : std::string(text);
+}
+
+std::string Table::aligned() const {
+  std::vector<size_t> widths(header.size());
+  std::vector<bool> numeric;
+  for (size_t i = 0; i < header.size(); ++i) numeric.push_back(is_numeric(rows, i));
+  std::vector<Strings> lines;
+  lines.reserve(rows.size() + 1);
+  const auto measure = [&](const Strings& row) {
+    Strings& line = lines.emplace_back(row.size());
+    for (size_t i = 0; i < row.size(); ++i) {
+      line[i] = printable(row[i]);
+      widths[i] = std::max(widths[i], width_of(line[i]));
+    }
+  };
+  measure(header);
+  std::for_each(rows.begin(), rows.end(), measure);
+
+  const auto pad = [&](const Strings& line) {
+    std::string text;
+    for (size_t i = 0; i < line.size(); ++i) {
+      const size_t padding = widths[i] - width_of(line[i]);
+      text.append(numeric[i] ? padding : 0, ' ').append(line[i]);
+      text.append(numeric[i] ? 2 : padding + 2, ' ');
+    }
+    return text.erase(text.find_last_not_of(' ') + 1);
+  };
+  std::string out = styled(pad(lines.front()), Style::bold) + '\n';
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const std::string text = pad(lines[row + 1]);
+    out.append(styles.contains(row) ? styled(text, styles.at(row)) : text) += '\n';
+  }
+  return out;
+}
+
+std::string Table::csv() const {
+  std::string out = line_of(header, csv_cell, ",") + '\n';
+  for (const Strings& row : rows) out += line_of(row, csv_cell, ",") + '\n';
+  return out;
+}
+
+std::string Table::markdown() const {
+  std::string out = fmt::format("| {} |\n|", line_of(header, markdown_cell, " | "));
+  for (size_t i = 0; i < header.size(); ++i) out += is_numeric(rows, i) ? "--:|" : "---|";
+  for (const Strings& row : rows)
+    out += fmt::format("\n| {} |", line_of(row, markdown_cell, " | "));
+  return out + '\n';
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,156 @@
+#include "common/policy/active_policy.hpp"
+
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/policy/json_tree.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Json = nlohmann::json;
+constexpr uint32_t kVersion = 1;
+constexpr size_t kSizeLimit = 8 << 20;
+
+Json nullable(std::optional<uint32_t> value) { return value ? Json(*value) : Json(); }
+
+uint32_t whole(const Json& object, const char* key) {
+  const Json& value = object.at(key);
+  if (!value.is_number_unsigned() || value.get<uint64_t>() > UINT32_MAX) fail("bad {}", key);
+  return value.get<uint32_t>();
+}
+
+std::optional<uint32_t> whole_or_null(const Json& object, const char* key) {
+  if (object.at(key).is_null()) return std::nullopt;
+  return whole(object, key);
+}
+
+template <class Enum>
+Enum named(const std::string& name) {
+  const auto value = from_name<Enum>(name);
+  if (!value) fail("unknown word {}", quote(name));
+  return *value;
+}
+
+const Json::array_t& list(const Json& object, const char* key) {
+  return object.at(key).get_ref<const Json::array_t&>();
+}
+
+Pool parse_pool(const Json& json) {
+  return {.name = json.at("name").get<std::string>(),
+          .partitions = json.at("partitions").get<Strings>(),
+          .account = json.at("account").get<std::string>(),
+          .parent_account = json.at("parent_account").get<std::string>(),
+          .max_nodes = whole_or_null(json, "max_nodes"),
+          .protect_after = whole_or_null(json, "protect_after"),
+          .tie_break = named<TieBreak>(json.at("tie_break").get<std::string>()),
+          .mode = named<Mode>(json.at("mode").get<std::string>()),
+          .partition_nodes = whole(json, "partition_nodes")};
+}
+
+Tier parse_tier(const Json& json) {
+  Tier tier{.name = json.at("name").get<std::string>(),
+            .when = {},
+            .priority = whole(json, "priority"),
+            .max_nodes = whole_or_null(json, "max_nodes"),
+            .max_nodes_is_percent = json.at("max_nodes_is_percent").get<bool>(),
+            .qos = json.at("qos").get<QosSettings>()};
+  for (const auto& [key, patterns] : json.at("when").get_ref<const Json::object_t&>()) {
+    Condition& condition =
+        tier.when.emplace_back(Condition{named<Key>(key), patterns.get<Strings>(), {}});
+    if (condition.key != Key::nodes) continue;
+    for (const std::string& pattern : condition.patterns) {
+      const auto range = parse_node_range(pattern);
+      if (!range) fail("bad node range {}", quote(pattern));
+      condition.ranges.push_back(*range);
+    }
+  }
+  return tier;
+}
+
+Policy parse_policy(const Json& json) {
+  if (const uint32_t version = whole(json, "version"); version != kVersion) {
+    fail("format version {}, but this nodeslot reads version {}", version, kVersion);
+  }
+  Policy policy;
+  for (const Json& user : list(json, "runner_users")) {
+    policy.runner_users.push_back({user.at("name").get<std::string>(), whole(user, "uid")});
+  }
+  std::vector<Tier> tiers;
+  for (const Json& tier : list(json, "tiers")) tiers.push_back(parse_tier(tier));
+  for (const Json& pool : list(json, "pools")) {
+    policy.pools.emplace_back(parse_pool(pool)).tiers = tiers;
+  }
+  policy.max_score = json.at("max_score").get<double>();
+  policy.default_partition = json.at("default_partition").get<std::string>();
+  const auto offset = json.at("priority_offset").get<double>();
+  if (std::abs(offset) > kSiteFactorLimit) fail("bad priority_offset");
+  policy.priority_offset = static_cast<int32_t>(offset);
+  if (policy.max_score < 0 || policy.max_score > kMaxScoreLimit) fail("bad max_score");
+  if (tiers.empty() || !tiers.back().when.empty()) fail("no catch-all tier");
+  return policy;
+}
+
+}  // namespace
+
+StateFiles::StateFiles(std::string_view state_save_location)
+    : folder(std::string(state_save_location) + "/nodeslot"),
+      active(folder + "/active.json"),
+      spare(folder + "/spare.json"),
+      disabled(folder + "/disabled") {}
+
+std::string format_active_policy(const Policy& policy) {
+  Json json = {{"version", kVersion},
+               {"runner_users", Json::array()},
+               {"pools", Json::array()},
+               {"max_score", policy.max_score},
+               {"priority_offset", policy.priority_offset},
+               {"default_partition", policy.default_partition}};
+  for (const RunnerUser& user : policy.runner_users) {
+    json["runner_users"].push_back({{"name", user.name}, {"uid", user.uid}});
+  }
+  for (const Pool& pool : policy.pools) {
+    json["pools"].push_back({{"name", pool.name},
+                             {"partitions", pool.partitions},
+                             {"account", pool.account},
+                             {"parent_account", pool.parent_account},
+                             {"max_nodes", nullable(pool.max_nodes)},
+                             {"protect_after", nullable(pool.protect_after)},
+                             {"tie_break", name_of(pool.tie_break)},
+                             {"mode", name_of(pool.mode)},
+                             {"partition_nodes", pool.partition_nodes}});
+  }
+  for (const Tier& tier : policy.pools.at(0).tiers) {
+    Json when = Json::object();
+    for (const Condition& condition : tier.when) {
+      when[std::string(name_of(condition.key))] = condition.patterns;
+    }
+    json["tiers"].push_back({{"name", tier.name},
+                             {"when", when},
+                             {"priority", tier.priority},
+                             {"max_nodes", nullable(tier.max_nodes)},
+                             {"max_nodes_is_percent", tier.max_nodes_is_percent},
+                             {"qos", tier.qos}});
+  }
+  return json.dump(1) + "\n";
+}
+
+Policy parse_active_policy(std::string_view text) {
+  JsonTree tree;
+  if (!tree.read(text)) fail("damaged: not whole JSON");
+  try {
+    return parse_policy(tree.root);
+  } catch (const Json::exception& error) {
+    fail("damaged: {}", quote(error.what()));
+  }
+}
+
+Policy read_active_policy(const std::string& path) {
+  const std::string text = read_file(path, kSizeLimit);
+  try {
+    return parse_active_policy(text);
+  } catch (const Error& error) {
+    fail("{}: {}", path, error.what());
+  }
+}
+
+}  // namespace nodeslot

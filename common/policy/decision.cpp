@@ -1,0 +1,201 @@
+#include "common/policy/decision.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "common/policy/match.hpp"
+#include "common/policy/size.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Cause = Refusal::Cause;
+
+// The first refusal stands.
+void refuse(Decision& decision, Cause cause, std::string message) {
+  if (!decision.refusal) decision.refusal = Refusal{cause, std::move(message)};
+}
+
+const Pool* choose_pool(const Policy& policy, const Request& request, const Strings& partitions,
+                        Decision& decision) {
+  if (partitions.empty()) {
+    const Pool* pool = policy.pool_of(policy.default_partition);
+    // Slurm would take the reservation's partition, which a plugin cannot see.
+    if (!request.reservation.empty() && (pool == nullptr || !pool->enforced()) &&
+        policy.enforces_any()) {
+      refuse(decision, Cause::partition,
+             fmt::format("name the partition of reservation {} with --partition",
+                         quote(request.reservation)));
+      return nullptr;
+    }
+    return pool;
+  }
+  const Pool* first = policy.pool_of(partitions.front());
+  const Pool* chosen = first;
+  bool crosses = false;
+  for (size_t i = 1; i < partitions.size(); ++i) {
+    const Pool* pool = policy.pool_of(partitions[i]);
+    crosses = crosses || pool != first;
+    if (pool != nullptr && (chosen == nullptr || !chosen->enforced())) chosen = pool;
+  }
+  if (crosses) {
+    refuse(decision, Cause::partition,
+           fmt::format("partition list {} is only partly in pool {}; list none but its own ({})",
+                       quote(request.partitions), chosen->name, join(chosen->partitions)));
+  }
+  return chosen;
+}
+
+// For a job that no enforced pool holds.
+std::optional<Refusal> borrowed_qos(const Policy& policy, const Request& request) {
+  for (const std::string& qos : split(lower(request.qos))) {
+    const auto names = split_qos_name(qos);
+    const Pool* pool = names ? policy.pool_named(names->pool) : nullptr;
+    if (pool != nullptr && pool->enforced()) {
+      return Refusal{Cause::qos,
+                     fmt::format("QoS {} is for pool {} (partition {}); leave out --qos",
+                                 quote(qos), pool->name, join(pool->partitions))};
+    }
+  }
+  return std::nullopt;
+}
+
+// Sets the placement's size, and reports on the declared count.
+void measure(const Request& request, Placement& placement, Decision& decision) {
+  const Claims& claims = request.claims;
+  if (!claims.count_problem.empty()) {
+    if (takes_declared_size(request)) {
+      refuse(decision, Cause::node_count, claims.count_problem + "; mend it, or pass --nodes");
+    } else {
+      decision.messages.push_back(claims.count_problem + "; ignored");
+    }
+  }
+  const auto asked = asked_nodes(request.shape);
+  if (!asked) {
+    placement.nodes = claims.node_count.value_or(1);
+    placement.set_size = claims.count_is_explicit && takes_declared_size(request);
+    placement.min_nodes = placement.set_size ? placement.nodes : 1;
+    return;
+  }
+  placement.min_nodes = asked->least;
+  placement.nodes = std::max(asked->least, std::min(asked->most, placement.pool->size()));
+
+  const bool whole_job = !request.het_component &&
+                         (claims.client == Client::sbatch || claims.client == Client::salloc);
+  if (whole_job && claims.node_count &&
+      (*claims.node_count < asked->least || *claims.node_count > asked->most)) {
+    decision.messages.push_back(fmt::format(
+        "the workflow declares {} but this job asks for {}; the job's own request counts",
+        counted(*claims.node_count, "node"), placement.nodes));
+  }
+}
+
+const Tier& choose_tier(const Pool& pool, const Facts& facts, std::vector<Miss>* misses) {
+  for (const Tier& tier : pool.tiers) {
+    const auto met = [&](const Condition& condition) { return holds(condition, facts); };
+    if (std::all_of(tier.when.begin(), tier.when.end(), met)) return tier;
+    if (misses == nullptr) continue;
+    Miss& miss = misses->emplace_back(Miss{tier.name, {}});
+    for (const Condition& condition : tier.when) {
+      if (!met(condition)) miss.reasons.push_back(describe_miss(condition, facts));
+    }
+  }
+  return pool.tiers.back();
+}
+
+// The components of a het job start together, so they must fit together.
+void check_caps(const Request& request, const Placement& placement, Decision& decision) {
+  uint64_t in_pool = placement.min_nodes;
+  uint64_t in_tier = placement.min_nodes;
+  for (const Sibling& sibling : request.siblings) {
+    if (sibling.pool != placement.pool) continue;
+    in_pool += sibling.min_nodes;
+    if (sibling.tier == placement.tier) in_tier += sibling.min_nodes;
+  }
+  const Pool& pool = *placement.pool;
+  const auto cap = tier_cap(pool, *placement.tier);
+  const bool over_pool = pool.max_nodes && in_pool > *pool.max_nodes;
+  if (cap && in_tier > *cap && !(over_pool && *pool.max_nodes <= *cap)) {
+    refuse(decision, Cause::too_large,
+           fmt::format("this job needs {} nodes, but tier {} of pool {} is capped at {}; it could "
+                       "never start",
+                       in_tier, placement.tier->name, pool.name, *cap));
+  } else if (over_pool) {
+    refuse(decision, Cause::too_large,
+           fmt::format("this job needs {} nodes, but pool {} is capped at {}; it could never start",
+                       in_pool, pool.name, *pool.max_nodes));
+  }
+}
+
+// The nudge makes a decimal half, such as 1.005, round up although its double lies below it.
+int64_t score_steps(double score) { return std::llround(score * 100 + 1e-7); }
+
+int32_t site_factor(const Policy& policy, const Placement& placement) {
+  const int64_t size = std::max(placement.pool->size(), 1U);
+  const int64_t nodes = std::clamp<int64_t>(placement.nodes, 1, size);
+  const TieBreak order = placement.pool->tie_break;
+  const int64_t tie = order == TieBreak::smaller  ? size - nodes
+                      : order == TieBreak::larger ? nodes
+                                                  : 0;
+  return static_cast<int32_t>(
+      std::clamp(size * score_steps(placement.score) + tie + policy.priority_offset,
+                 -kSiteFactorLimit, kSiteFactorLimit));
+}
+
+void note_replacements(const Policy& policy, const Request& request, const Placement& placement,
+                       Decision& decision) {
+  const auto note = [&](std::string_view what, std::string_view own, std::string_view ours) {
+    if (equal_ignoring_case(own, ours)) return;
+    decision.messages.push_back(fmt::format("{} {} is replaced by {} in pool {}", what, quote(own),
+                                            ours, placement.pool->name));
+  };
+  if (!request.account.empty()) note("account", request.account, placement.pool->account);
+  if (!request.qos.empty()) {
+    note("QoS", request.qos, qos_name(placement.pool->name, placement.tier->name));
+  }
+  if (placement.set_partition && !request.reservation.empty()) {
+    decision.messages.push_back(
+        fmt::format("using partition {}; if reservation {} is in another, pass --partition",
+                    policy.default_partition, quote(request.reservation)));
+  }
+}
+
+}  // namespace
+
+Decision decide(const Policy& policy, const Request& request, std::vector<Miss>* misses) {
+  Decision decision;
+  const RunnerUser* user = policy.runner(request.uid);
+  if (user == nullptr) return decision;
+
+  const Strings partitions = split(request.partitions);
+  const Pool* pool = choose_pool(policy, request, partitions, decision);
+  if (pool == nullptr || !pool->enforced()) {
+    if (auto refusal = borrowed_qos(policy, request)) return {std::nullopt, std::move(refusal), {}};
+  }
+  if (pool == nullptr) return decision;
+
+  Placement& placement = decision.placement.emplace();
+  placement.pool = pool;
+  placement.set_partition = partitions.empty();
+  for (const std::string& problem : request.claims.problems) {
+    decision.messages.push_back(problem + "; ignored");
+  }
+  measure(request, placement, decision);
+  placement.tier =
+      &choose_tier(*pool, {user->name, pool->name, request.claims, placement.nodes}, misses);
+  if (const auto cap = tier_cap(*pool, *placement.tier); cap && request.shape.max_nodes) {
+    placement.nodes = std::max(placement.min_nodes, std::min(placement.nodes, *cap));
+  }
+  check_caps(request, placement, decision);
+  placement.score = request.claims.score > 0 ? std::min(request.claims.score, policy.max_score) : 0;
+  placement.site_factor = site_factor(policy, placement);
+  if (!decision.refusal) note_replacements(policy, request, placement, decision);
+  return decision;
+}
+
+int64_t site_factor_span(const Policy& policy, const Pool& pool) {
+  return int64_t{pool.size()} * (score_steps(policy.max_score) + 1);
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,52 @@
+// Step 3 of a submission: the pure decision.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/policy/policy.hpp"
+#include "common/policy/request.hpp"
+
+namespace nodeslot {
+
+struct Refusal {
+  enum class Cause : uint8_t { partition, qos, node_count, too_large };
+  Cause cause;
+  std::string message;
+};
+
+// Where a job belongs. The pointers are into the policy.
+struct Placement {
+  const Pool* pool = nullptr;
+  const Tier* tier = nullptr;
+  uint32_t nodes = 1;      // the size that ranks it
+  uint32_t min_nodes = 1;  // the fewest that it can start on
+  double score = 0;        // clamped
+  int32_t site_factor = 0;
+  bool set_size = false;       // the declared count becomes its -N
+  bool set_partition = false;  // it named none, and is tied to the default
+};
+
+// With neither a placement nor a refusal, the job is not nodeslot's.
+struct Decision {
+  std::optional<Placement> placement;
+  std::optional<Refusal> refusal;
+  Strings messages;
+
+  // The decision is to be recorded and not carried out.
+  [[nodiscard]] bool observed() const { return placement && !placement->pool->enforced(); }
+};
+
+struct Miss {
+  std::string tier;
+  Strings reasons;
+};
+
+// `misses`, if given, gets the reasons why each earlier tier did not match.
+Decision decide(const Policy& policy, const Request& request, std::vector<Miss>* misses = nullptr);
+
+// The distance from the lowest site factor in a pool to the highest, rounded up.
+int64_t site_factor_span(const Policy& policy, const Pool& pool);
+
+}  // namespace nodeslot

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/enum_names.hpp"
+#include "common/base/text.hpp"
+
+namespace nodeslot {
+
+enum class Mode : uint8_t { enforce, observe };
+enum class TieBreak : uint8_t { smaller, larger, arrival };
+enum class Key : uint8_t {
+  user,
+  pool,
+  repository,
+  event,
+  ref,
+  workflow,
+  actor,
+  runner,
+  label,
+  nodes
+};
+
+// The words for each enum, in its order.
+inline constexpr std::array<std::string_view, 2> kModeNames = {"enforce", "observe"};
+inline constexpr std::array<std::string_view, 3> kTieBreakNames = {"smaller", "larger", "arrival"};
+inline constexpr std::array<std::string_view, 10> kKeyNames = {
+    "user", "pool", "repository", "event", "ref", "workflow", "actor", "runner", "label", "nodes"};
+
+constexpr const auto& names_of(Mode /*unused*/) { return kModeNames; }
+constexpr const auto& names_of(TieBreak /*unused*/) { return kTieBreakNames; }
+constexpr const auto& names_of(Key /*unused*/) { return kKeyNames; }
+
+struct NodeRange {
+  uint32_t least = 1;
+  uint32_t most = UINT32_MAX;
+};
+// "4", "2-8" or "9-".
+std::optional<NodeRange> parse_node_range(std::string_view text);
+
+// One key of a `when`. It holds if any pattern matches.
+struct Condition {
+  Key key = Key::user;
+  Strings patterns;
+  std::vector<NodeRange> ranges;  // the patterns of Key::nodes, parsed
+};
+
+// sacctmgr's option names to values in canonical form, so equal text is equal meaning.
+using QosSettings = std::map<std::string, std::string>;
+
+struct Tier {
+  std::string name;
+  std::vector<Condition> when;
+  uint32_t priority = 0;
+  std::optional<uint32_t> max_nodes;
+  bool max_nodes_is_percent = false;
+  QosSettings qos;
+};
+
+struct Pool {
+  std::string name;
+  Strings partitions;
+  std::string account;
+  std::string parent_account;  // empty: root for a new account; an existing one stays put
+  std::optional<uint32_t> max_nodes;
+  std::optional<uint32_t> protect_after = 30 * 60;  // seconds; nothing means never
+  TieBreak tie_break = TieBreak::smaller;
+  Mode mode = Mode::enforce;
+  uint32_t partition_nodes = 0;  // resolved by apply
+  std::vector<Tier> tiers = {};  // the first match wins; the last has no conditions
+
+  [[nodiscard]] const Tier* tier_named(std::string_view tier) const;
+  [[nodiscard]] uint32_t size() const { return max_nodes.value_or(partition_nodes); }
+  [[nodiscard]] bool enforced() const { return mode == Mode::enforce; }
+};
+
+struct RunnerUser {
+  std::string name;
+  uint32_t uid = 0;  // resolved by apply
+};
+
+// These keep the site factor within what Slurm can store.
+constexpr double kMaxScoreLimit = 1000;
+constexpr int64_t kSiteFactorLimit = 2'000'000'000;
+
+struct Policy {
+  std::vector<RunnerUser> runner_users;
+  std::vector<Pool> pools;
+  double max_score = 10;
+  int32_t priority_offset = 0;
+  std::string default_partition;  // resolved by apply
+
+  [[nodiscard]] const RunnerUser* runner(uint32_t uid) const;
+  [[nodiscard]] const Pool* pool_of(std::string_view partition) const;
+  [[nodiscard]] const Pool* pool_named(std::string_view name) const;
+  // Tiers of one name count once, however many pools have them.
+  [[nodiscard]] size_t tier_count() const;
+  [[nodiscard]] bool enforces_any() const;
+  [[nodiscard]] bool protects_any() const;
+};
+
+std::string qos_name(std::string_view pool, std::string_view tier);
+
+struct PoolAndTier {
+  std::string_view pool;
+  std::string_view tier;
+};
+// The reverse of qos_name(), which is possible because the names hold no '-'.
+std::optional<PoolAndTier> split_qos_name(std::string_view qos);
+
+// The tier's own cap in this pool, in nodes.
+std::optional<uint32_t> tier_cap(const Pool& pool, const Tier& tier);
+
+}  // namespace nodeslot

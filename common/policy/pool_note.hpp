@@ -1,0 +1,15 @@
+// What apply writes in the description of each gate licence. A QoS is nodeslot's if it has such a
+// licence; its own description cannot say so, since 22.05 exports that as SLURM_JOB_QOS. The note
+// also tells `status` and `why`, on hosts that cannot read the active policy, what the pool is.
+#pragma once
+
+#include "common/policy/policy.hpp"
+
+namespace nodeslot {
+
+std::string format_pool_note(const Pool& pool);
+
+// Gives the account, mode, protect_after and partitions, the last in lower case.
+Pool parse_pool_note(std::string_view note);
+
+}  // namespace nodeslot

@@ -1,0 +1,256 @@
+#include "common/policy/qos_options.hpp"
+
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "common/base/duration.hpp"
+#include "common/base/error.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Kind = QosOption::Kind;
+
+constexpr auto kOptions = std::to_array<QosOption>({
+    {"Flags", Kind::flags},
+    {"GraceTime", Kind::seconds, "", "0"},
+    {"GrpJobs", Kind::count},
+    {"GrpJobsAccrue", Kind::count},
+    {"GrpSubmitJobs", Kind::count, "GrpSubmit"},
+    {"GrpTRES", Kind::tres},
+    {"GrpTRESMins", Kind::tres},
+    {"GrpTRESRunMins", Kind::tres},
+    {"GrpWall", Kind::minutes},
+    {"LimitFactor", Kind::factor},
+    {"MaxJobsAccruePerAccount", Kind::count, "MaxJobsAccruePA"},
+    {"MaxJobsAccruePerUser", Kind::count, "MaxJobsAccruePU"},
+    {"MaxJobsPerAccount", Kind::count, "MaxJobsPA"},
+    {"MaxJobsPerUser", Kind::count, "MaxJobsPU,MaxJobs"},
+    {"MaxSubmitJobsPerAccount", Kind::count, "MaxSubmitJobsPA,MaxSubmitPA"},
+    {"MaxSubmitJobsPerUser", Kind::count, "MaxSubmitJobsPU,MaxSubmitPU,MaxSubmitJobs,MaxSubmit"},
+    {"MaxTRESMinsPerJob", Kind::tres, "MaxTRESMins"},
+    {"MaxTRESPerAccount", Kind::tres, "MaxTRESPA"},
+    {"MaxTRESPerJob", Kind::tres, "MaxTRES,MaxTRESPJ"},
+    {"MaxTRESPerNode", Kind::tres, "MaxTRESPN"},
+    {"MaxTRESPerUser", Kind::tres, "MaxTRESPU"},
+    {"MaxWall", Kind::minutes, "MaxWallDurationPerJob,MaxWallDuration"},
+    {"MinTRESPerJob", Kind::tres, "MinTRES"},
+    {"Preempt", Kind::names},
+    {"PreemptExemptTime", Kind::time, "", "00:00:00"},
+    {"PreemptMode", Kind::modes},
+    {"Priority", Kind::count, "", "0"},
+    {"UsageFactor", Kind::factor, "", "1"},
+});
+
+struct OldName {
+  std::string_view names;
+  std::string_view option;
+  std::string_view tres;
+};
+constexpr auto kOldNames = std::to_array<OldName>({
+    {"GrpCPUs", "GrpTRES", "cpu"},
+    {"GrpMemory,GrpMem", "GrpTRES", "mem"},
+    {"GrpNodes", "GrpTRES", "node"},
+    {"GrpCPUMins", "GrpTRESMins", "cpu"},
+    {"GrpCPURunMins", "GrpTRESRunMins", "cpu"},
+    {"MaxCPUMinsPerJob,MaxCPUMins", "MaxTRESMinsPerJob", "cpu"},
+    {"MaxCPUsPerJob,MaxCPUs", "MaxTRESPerJob", "cpu"},
+    {"MaxNodesPerJob,MaxNodes", "MaxTRESPerJob", "node"},
+    {"MaxCPUsPerUser,MaxCPUsPU", "MaxTRESPerUser", "cpu"},
+    {"MaxNodesPerUser,MaxNodesPU", "MaxTRESPerUser", "node"},
+    {"MinCPUsPerJob,MinCPUs", "MinTRESPerJob", "cpu"},
+});
+
+constexpr std::string_view kFlags =
+    "DenyOnLimit,EnforceUsageThreshold,NoDecay,NoReserve,OverPartQOS,PartitionMaxNodes,"
+    "PartitionMinNodes,PartitionTimeLimit,Relative,RequiresReservation,UsageFactorSafe";
+constexpr std::string_view kModes = "cancel,gang,requeue,suspend,within";
+
+bool means_unset(std::string_view text) {
+  return text == "-1" || contains(std::array{"unlimited", "infinite"}, lower(text));
+}
+
+// Sorted, in Slurm's spelling, and without the `ignored` words.
+std::string canonical_words(std::string_view text, std::string_view known, const Strings& ignored) {
+  const Strings words = split(known);
+  std::set<std::string> chosen;
+  for (const std::string& item : split(text)) {
+    if (contains(ignored, lower(item))) continue;
+    const auto word = std::find_if(words.begin(), words.end(),
+                                   [&](const auto& one) { return equal_ignoring_case(one, item); });
+    if (word == words.end()) {
+      const std::string hint = did_you_mean(item, words);
+      fail("unknown value {}{}", quote(item), hint.empty() ? "; use " + join(words, ", ") : hint);
+    }
+    chosen.insert(*word);
+  }
+  return join(chosen);
+}
+
+uint32_t slurm_time(std::string_view text) {
+  const auto seconds = parse_slurm_time(text);
+  if (!seconds) {
+    fail("expected a time as Slurm writes it (90 for minutes, 08:00:00, 2-00:00:00), not {}",
+         quote(text));
+  }
+  return *seconds;
+}
+
+std::string canonical_text(Kind kind, std::string_view text) {
+  switch (kind) {
+    case Kind::count: {
+      const auto count = parse_whole(text);
+      if (!count || *count > INT32_MAX) fail("expected a whole number, not {}", quote(text));
+      return std::to_string(*count);
+    }
+    case Kind::minutes: return format_slurm_time((slurm_time(text) + 59) / 60 * 60);
+    case Kind::time: return format_slurm_time(slurm_time(text));
+    // sacctmgr takes GraceTime in seconds and shows it as a time.
+    case Kind::seconds:
+      return contains(text, ':') ? std::to_string(slurm_time(text))
+                                 : canonical_text(Kind::count, text);
+    case Kind::factor: {
+      const auto value = parse_real(text);
+      if (!value || *value < 0 || *value > 1e6) {
+        fail("expected a number such as 0.5, not {}", quote(text));
+      }
+      // sacctmgr shows six places.
+      std::string digits = fmt::format("{:.6f}", std::abs(*value));
+      digits.erase(digits.find_last_not_of('0') + 1);
+      if (digits.back() == '.') digits.pop_back();
+      return digits;
+    }
+    case Kind::tres: return format_tres(parse_tres(text));
+    // Slurm sets PartQOS by itself, and stores PreemptMode=off as cluster.
+    case Kind::flags: return canonical_words(text, kFlags, {"partqos"});
+    case Kind::modes: {
+      std::string modes = canonical_words(text, kModes, {"cluster", "off"});
+      const Strings list = split(modes);
+      const auto actions = std::count_if(list.begin(), list.end(), [](const std::string& mode) {
+        return mode != "gang" && mode != "within";
+      });
+      if (actions > 1) fail("choose one of cancel, requeue and suspend, not {}", quote(text));
+      return modes;
+    }
+    case Kind::names: break;
+  }
+  const Strings names = split(lower(text));
+  return join(std::set<std::string>(names.begin(), names.end()));
+}
+
+std::optional<uint64_t> tres_count(std::string_view name, std::string_view text) {
+  constexpr std::string_view kUnits = "kmgtp";
+  const size_t unit = text.empty() ? std::string_view::npos : kUnits.find(text.back());
+  int shift = 0;
+  if (unit != std::string_view::npos) {
+    text.remove_suffix(1);
+    const bool in_megabytes = name == "mem" || name.starts_with("bb/");
+    shift = 10 * (static_cast<int>(unit) + (in_megabytes ? -1 : 1));
+  }
+  const auto value = parse_real(text);
+  if (!value || *value < 0) return std::nullopt;
+  const double count = std::ldexp(*value, shift);
+  if (count != std::floor(count) || count > 9e15) return std::nullopt;
+  return static_cast<uint64_t>(count);
+}
+
+std::string clearing_value(const QosOption& option) {
+  if (option.kind == Kind::modes) return "cluster";
+  return option.name == "Priority" ? "0" : "-1";
+}
+
+}  // namespace
+
+std::span<const QosOption> qos_options() { return kOptions; }
+
+std::optional<QosKey> find_qos_option(std::string_view name) {
+  const auto among = [&](std::string_view names) {
+    return contains(split(lower(names)), lower(name));
+  };
+  for (const QosOption& option : kOptions) {
+    if (among(option.name) || among(option.aliases)) return QosKey{&option, {}};
+  }
+  for (const OldName& old : kOldNames) {
+    if (among(old.names)) return QosKey{find_qos_option(old.option).value().option, old.tres};
+  }
+  return std::nullopt;
+}
+
+Strings qos_option_names() {
+  Strings names;
+  for (const QosOption& option : kOptions) {
+    names.emplace_back(option.name);
+    for (std::string& alias : split(option.aliases)) names.push_back(std::move(alias));
+  }
+  return names;
+}
+
+std::string canonical_value(const QosOption& option, std::string_view text) {
+  text = trim(text);
+  if (text.empty() || (means_unset(text) && option.kind != Kind::names)) return "";
+  std::string value = canonical_text(option.kind, text);
+  return value == option.neutral ? "" : value;
+}
+
+Tres parse_tres(std::string_view text) {
+  Tres tres;
+  for (const std::string& item : split(lower(text))) {
+    std::string_view value = item;
+    const std::string name(trim(take_until(value, '=')));
+    if (means_unset(trim(value))) continue;
+    const auto count = tres_count(name, trim(value));
+    const bool well_named =
+        !name.empty() &&
+        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789/:_.@-") == std::string::npos;
+    if (!count || !well_named) {
+      fail("expected TRES such as cpu=64,mem=512G,gres/gpu=8, not {}", quote(item));
+    }
+    if (!tres.emplace(name, *count).second) fail("{} is given twice", name);
+  }
+  return tres;
+}
+
+std::string format_tres(const Tres& tres) {
+  Strings items;
+  for (const auto& [name, count] : tres) items.push_back(fmt::format("{}={}", name, count));
+  return join(items);
+}
+
+std::string_view setting(const QosSettings& settings, std::string_view option) {
+  const auto found = settings.find(std::string(option));
+  return found == settings.end() ? std::string_view() : found->second;
+}
+
+std::optional<uint32_t> node_limit(const QosSettings& settings, std::string_view option) {
+  const Tres tres = parse_tres(setting(settings, option));
+  const auto found = tres.find("node");
+  if (found == tres.end()) return std::nullopt;
+  return static_cast<uint32_t>(std::min<uint64_t>(found->second, UINT32_MAX));
+}
+
+Strings qos_arguments(const QosSettings& from, const QosSettings& to) {
+  Strings arguments;
+  for (const QosOption& option : kOptions) {
+    const std::string_view had = setting(from, option.name);
+    std::string value(setting(to, option.name));
+    if (had == value) continue;
+    if (option.kind == Kind::names && value.empty()) {
+      arguments.push_back(fmt::format("{}-={}", option.name, had));
+      continue;
+    }
+    if (option.kind == Kind::tres) {
+      // sacctmgr merges TRES, so each one that goes is cleared by name.
+      const Tres kept = parse_tres(value);
+      for (const auto& [name, count] : parse_tres(had)) {
+        if (!kept.contains(name)) value += (value.empty() ? "" : ",") + name + "=-1";
+      }
+    } else if (value.empty()) {
+      value = clearing_value(option);
+    }
+    arguments.push_back(fmt::format("{}={}", option.name, value));
+  }
+  return arguments;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,49 @@
+// sacctmgr's QoS options, and one canonical form for their values, whoever wrote them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/policy/policy.hpp"
+
+namespace nodeslot {
+
+struct QosOption {
+  enum class Kind : uint8_t { count, minutes, seconds, time, factor, tres, flags, names, modes };
+
+  std::string_view name;  // as sacctmgr takes it, both to set and to show
+  Kind kind;
+  std::string_view aliases = {};
+  std::string_view neutral = {};  // a value that means the same as unset
+};
+
+// Every option that nodeslot reads, sets and clears.
+std::span<const QosOption> qos_options();
+
+struct QosKey {
+  const QosOption* option = nullptr;
+  std::string_view tres;  // "cpu" for an old name such as GrpCPUs
+};
+// By name or alias, in any letter case.
+std::optional<QosKey> find_qos_option(std::string_view name);
+Strings qos_option_names();
+
+// Empty for a value that sets nothing. Throws Error, which says what was expected.
+std::string canonical_value(const QosOption& option, std::string_view text);
+
+using Tres = std::map<std::string, uint64_t>;
+// Memory is in MB. Throws Error.
+Tres parse_tres(std::string_view text);
+std::string format_tres(const Tres& tres);
+
+// Empty if unset.
+std::string_view setting(const QosSettings& settings, std::string_view option);
+std::optional<uint32_t> node_limit(const QosSettings& settings, std::string_view option);
+
+// The sacctmgr arguments that turn `from` into `to`.
+Strings qos_arguments(const QosSettings& from, const QosSettings& to);
+
+}  // namespace nodeslot

@@ -1,0 +1,190 @@
+#include "common/policy/record.hpp"
+
+#include <fmt/format.h>
+
+#include "common/policy/json_tree.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Json = nlohmann::json;
+constexpr std::string_view kKey = "\"nodeslot\"";
+constexpr std::string_view kOpening = "{\"nodeslot\":";
+
+// `|` would split sacct's columns, and `'` and non-ASCII text depend on the database's set-up.
+constexpr auto kPlain = [] {
+  std::array<bool, 256> plain{};
+  for (size_t c = ' '; c <= '~'; ++c) plain[c] = c != '"' && c != '\\' && c != '|' && c != '\'';
+  return plain;
+}();
+
+// Written directly, since building a JSON tree would cost more than the whole rest of the hook.
+class Writer {
+ public:
+  void raw(std::string_view text) { out_.append(text); }
+
+  void text(std::string_view name, std::string_view value) {
+    if (value.empty()) return;
+    key(name);
+    out_.push_back('"');
+    while (!value.empty()) {
+      size_t plain = 0;
+      while (plain < value.size() && kPlain[static_cast<unsigned char>(value[plain])]) ++plain;
+      raw(value.substr(0, plain));
+      value.remove_prefix(plain);
+      if (!value.empty()) escape(take_code_point(value));
+    }
+    out_.push_back('"');
+  }
+
+  void number(std::string_view name, std::optional<int64_t> value) {
+    key(name);
+    if (!value) return raw("null");
+    const fmt::format_int digits(*value);
+    raw({digits.data(), digits.size()});
+  }
+
+  void real(std::string_view name, double value) {
+    key(name);
+    fmt::format_to(fmt::appender(out_), "{}", value);
+  }
+
+  [[nodiscard]] std::string str() const { return fmt::to_string(out_); }
+
+ private:
+  void key(std::string_view name) {
+    raw(",\"");
+    raw(name);
+    raw("\":");
+  }
+
+  void escape(uint32_t c) {
+    if (c > 0xFFFF) {
+      fmt::format_to(fmt::appender(out_), "\\u{:04x}", 0xD7C0 + (c >> 10U));
+      c = 0xDC00 + (c & 0x3FFU);
+    }
+    fmt::format_to(fmt::appender(out_), "\\u{:04x}", c);
+  }
+
+  fmt::basic_memory_buffer<char, 1024> out_;
+};
+
+// What goes before the record's key.
+std::string opening_for(std::string_view comment) {
+  comment = trim(comment);
+  if (comment.empty()) return "{";
+  std::string kept(comment);
+  if (!comment.starts_with('{') || !Json::accept(comment)) return kept + " {";
+  if (JsonTree tree; comment.find(kKey) != std::string_view::npos && tree.read(comment) &&
+                     tree.root.contains("nodeslot")) {
+    JsonTree::empty_out(tree.root["nodeslot"]);
+    tree.root.erase("nodeslot");
+    kept = tree.root.dump(-1, ' ', true);
+  }
+  kept.pop_back();
+  return trim(kept) == "{" ? "{" : kept + ",";
+}
+
+Json find_record(std::string_view comment) {
+  if (comment.find(kKey) == std::string_view::npos) return {};
+  Json whole = Json::parse(comment, nullptr, false);
+  if (!whole.is_object()) {
+    // Other plugins' text may stand on either side. Reading from a stream stops at the value's end.
+    const size_t start = comment.rfind(kOpening);
+    if (start == std::string_view::npos) return {};
+    std::istringstream rest{std::string(comment.substr(start))};
+    try {
+      rest >> whole;
+    } catch (const Json::exception&) {
+      return {};
+    }
+  }
+  return std::move(whole["nodeslot"]);
+}
+
+}  // namespace
+
+Record make_record(const Decision& decision, Claims claims, int64_t now) {
+  const Placement& placement = decision.placement.value();
+  const Pool& pool = *placement.pool;
+  return {.pool = pool.name,
+          .tier = placement.tier->name,
+          .mode = pool.mode,
+          .requested_nodes = placement.nodes,
+          .min_nodes = placement.min_nodes,
+          .declared_nodes = claims.node_count,
+          .score = placement.score,
+          .submit_time = now,
+          .pool_cap = pool.max_nodes,
+          .tier_cap = tier_cap(pool, *placement.tier),
+          .protect_after = pool.protect_after,
+          .would_refuse = decision.refusal ? decision.refusal->message : "",
+          .identity = std::move(claims.identity)};
+}
+
+std::string write_record(std::string_view comment, const Record& record) {
+  Writer out;
+  out.raw(opening_for(comment));
+  out.raw(kKey);
+  out.raw(":{\"v\":");
+  out.raw(fmt::format_int(record.version).c_str());
+  out.text("pool", record.pool);
+  out.text("tier", record.tier);
+  out.text("mode", name_of(record.mode));
+  out.number("requested_nodes", record.requested_nodes);
+  out.number("min_nodes", record.min_nodes);
+  out.number("declared_nodes", record.declared_nodes);
+  out.real("score", record.score);
+  out.number("submit_time", record.submit_time);
+  out.number("pool_cap", record.pool_cap);
+  out.number("tier_cap", record.tier_cap);
+  out.number("protect_after", record.protect_after);
+  out.text("would_refuse", record.would_refuse);
+  if (record.component) out.number("component", record.component);
+  for (size_t i = 0; i < kIdentityCount; ++i) {
+    out.text(claim_name(static_cast<Claim>(i)), record.identity.values.at(i));
+  }
+  out.raw("}}");
+  return out.str();
+}
+
+std::optional<Record> read_record(std::string_view comment) {
+  const Json json = find_record(comment);
+  const auto text = [&](std::string_view name) {
+    const auto found = json.find(name);
+    return found != json.end() && found->is_string() ? found->get<std::string>() : "";
+  };
+  const auto real = [&](std::string_view name) -> std::optional<double> {
+    const auto found = json.find(name);
+    if (found == json.end() || !found->is_number()) return std::nullopt;
+    return found->get<double>();
+  };
+  const auto count = [&](std::string_view name) -> std::optional<uint32_t> {
+    const auto value = real(name);
+    if (!value || *value < 0 || *value > UINT32_MAX) return std::nullopt;
+    return static_cast<uint32_t>(*value);
+  };
+  const auto version = count("v");
+  if (!version) return std::nullopt;
+  Record record{.version = *version,
+                .pool = text("pool"),
+                .tier = text("tier"),
+                .mode = from_name<Mode>(text("mode")).value_or(Mode::enforce),
+                .requested_nodes = count("requested_nodes").value_or(1),
+                .min_nodes = count("min_nodes").value_or(1),
+                .declared_nodes = count("declared_nodes"),
+                .score = real("score").value_or(0),
+                .submit_time = count("submit_time").value_or(0),
+                .pool_cap = count("pool_cap"),
+                .tier_cap = count("tier_cap"),
+                .protect_after = count("protect_after"),
+                .would_refuse = text("would_refuse"),
+                .identity = {},
+                .component = count("component")};
+  for (size_t i = 0; i < kIdentityCount; ++i) {
+    record.identity.values.at(i) = text(claim_name(static_cast<Claim>(i)));
+  }
+  return record;
+}
+
+}  // namespace nodeslot

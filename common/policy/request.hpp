@@ -1,0 +1,45 @@
+// A submission as the decision sees it, free of Slurm's sentinels.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "common/claims/claims.hpp"
+#include "common/policy/policy.hpp"
+
+namespace nodeslot {
+
+// What the job itself asks Slurm for.
+struct Shape {
+  std::optional<uint32_t> min_nodes;
+  std::optional<uint32_t> max_nodes;
+  std::optional<uint32_t> listed_nodes;  // the length of --nodelist
+  std::optional<uint32_t> tasks;
+  std::optional<uint32_t> tasks_per_node;
+  std::optional<uint32_t> tasks_per_gpu;
+  std::optional<uint32_t> gpus;
+  std::optional<uint32_t> gpus_per_node;
+};
+
+// A component of the same het job that has been placed already.
+struct Sibling {
+  const Pool* pool = nullptr;  // compared, never followed
+  const Tier* tier = nullptr;
+  uint32_t min_nodes = 0;
+};
+
+// An empty string means that the job names none.
+struct Request {
+  uint32_t uid = 0;
+  std::string_view partitions;
+  std::string_view account;
+  std::string_view qos;
+  std::string_view reservation;
+  Shape shape;
+  bool het_component = false;
+  std::span<const Sibling> siblings;
+  Claims claims;
+};
+
+}  // namespace nodeslot

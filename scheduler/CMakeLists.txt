@@ -1,0 +1,2 @@
+nodeslot_library(nodeslot_scheduler .)
+target_link_libraries(nodeslot_scheduler PUBLIC nodeslot_policy)

@@ -1,0 +1,49 @@
+// What slurmdbd holds, as plain data.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/policy/policy.hpp"
+
+namespace nodeslot {
+
+struct Gate {
+  std::string cluster;
+  std::string note;
+};
+
+struct Association {
+  std::string account;
+  std::string user;  // empty for the account's own
+  std::string partition;
+  std::string parent;
+  std::optional<uint32_t> node_cap;  // GrpTRES=node
+  Strings qos;                       // in effect, inherited or not
+  bool has_own_qos = false;
+  std::string default_qos;
+};
+
+struct SlurmUser {
+  std::string default_account;
+  bool is_operator = false;
+  Strings coordinates;
+};
+
+// What slurmdbd holds. QoS, accounts and users are shared by all its clusters.
+struct Accounting {
+  std::map<std::string, QosSettings> qos;
+  std::map<std::string, std::string> account_descriptions;
+  std::vector<Association> associations;  // of this cluster
+  std::map<std::string, SlurmUser> users;
+  Strings tres;
+  std::map<std::string, Gate> gates;  // by QoS
+
+  // The one without a partition.
+  [[nodiscard]] const Association* association(std::string_view account,
+                                               std::string_view user = {}) const;
+};
+
+}  // namespace nodeslot

@@ -1,0 +1,58 @@
+// A cluster's nodes, partitions and settings, as plain data. Slurm's sentinels stop before this.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/base/text.hpp"
+
+namespace nodeslot {
+
+// Indexes into Cluster::nodes.
+using NodeSet = std::set<uint32_t>;
+
+struct Node {
+  std::string name;
+  bool up = true;  // could take a job, now or when its jobs end
+};
+
+struct Partition {
+  std::string name;
+  NodeSet nodes;
+  bool is_default = false;
+  bool up = true;
+  std::string qos;
+  std::string alternate;
+  // An empty allow list allows all.
+  Strings allow_qos;
+  Strings deny_qos;
+  Strings allow_accounts;
+  Strings deny_accounts;
+};
+
+// The running controller's slurm.conf.
+struct Config {
+  std::map<std::string, std::string> values;  // by lowercase key
+
+  [[nodiscard]] std::string text(std::string_view key) const;
+  [[nodiscard]] Strings words(std::string_view key) const;  // lowercase
+  [[nodiscard]] uint64_t number(std::string_view key) const;
+};
+
+struct Cluster {
+  Config config;
+  std::vector<Node> nodes;
+  std::vector<Partition> partitions;
+
+  [[nodiscard]] std::string name() const { return lower(config.text("ClusterName")); }
+  [[nodiscard]] bool is_at_least(std::string_view version) const {
+    return config.text("SLURM_VERSION") >= version;
+  }
+  [[nodiscard]] bool is_up(uint32_t node) const { return node < nodes.size() && nodes[node].up; }
+  [[nodiscard]] const Partition* partition(std::string_view name) const;
+  [[nodiscard]] NodeSet nodes_of(const Strings& partition_names) const;
+};
+
+}  // namespace nodeslot

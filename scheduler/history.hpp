@@ -1,0 +1,21 @@
+// Past jobs, as plain data.
+#pragma once
+
+#include <optional>
+
+#include "common/policy/record.hpp"
+
+namespace nodeslot {
+
+// One stay of a job in the queue, as sacct has it. A requeue starts another. A time of 0 has not
+// come.
+struct Stay {
+  uint32_t job = 0;
+  int64_t eligible_time = 0;
+  int64_t start_time = 0;
+  int64_t end_time = 0;
+  Strings nodes;
+  std::optional<Record> record;
+};
+
+}  // namespace nodeslot

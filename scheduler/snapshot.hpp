@@ -1,0 +1,74 @@
+// The queue at one moment, as plain data. Slurm's sentinels stop before this.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/policy/policy.hpp"
+#include "common/policy/record.hpp"
+#include "scheduler/cluster.hpp"
+
+namespace nodeslot {
+
+struct Job {
+  enum class State : uint8_t { pending, running, ended };
+
+  uint32_t id = 0;
+  uint32_t het_id = 0;    // the first component's id, or 0
+  uint32_t array_id = 0;  // or 0
+  uint32_t uid = 0;
+  State state = State::pending;
+  bool has_started = false;
+  bool has_dependency = false;
+  std::string reason = "None";
+  std::string state_name;
+  std::string label;  // as squeue shows it: 12, 12_3, 12_[4-9] or 12+1
+  std::string name;
+  std::string submit_host;
+  std::string partitions;
+  std::string account;
+  std::string qos;
+  std::string licences;
+  std::string admin_comment;
+  uint32_t priority = 0;   // 0 while it is held
+  uint32_t min_nodes = 1;  // once it runs, the nodes that it has
+  NodeSet nodes;
+  NodeSet required_nodes;
+  NodeSet excluded_nodes;
+  int64_t submit_time = 0;
+  int64_t eligible_time = 0;
+  int64_t start_time = 0;
+  int64_t end_time = 0;
+
+  // The id that sbatch printed.
+  [[nodiscard]] uint32_t submission_id() const {
+    return het_id != 0 ? het_id : array_id != 0 ? array_id : id;
+  }
+  [[nodiscard]] std::optional<Record> record() const { return read_record(admin_comment); }
+};
+
+struct JobUpdate {
+  uint32_t job = 0;
+  std::optional<std::string> licences;
+  bool start_now = false;
+
+  bool operator==(const JobUpdate&) const = default;
+};
+
+struct Reservation {
+  std::string name;
+  std::string licences;
+  int64_t end_time = 0;
+};
+
+struct Snapshot {
+  Cluster cluster;  // without its config
+  std::vector<Job> jobs;
+  std::vector<Reservation> reservations;
+  int64_t now = 0;
+};
+
+}  // namespace nodeslot
