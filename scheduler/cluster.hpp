@@ -41,15 +41,20 @@ struct Config {
   [[nodiscard]] uint64_t number(std::string_view key) const;
 };
 
+// How the running Slurm release differs from others. The adapter decides these.
+struct Quirks {
+  bool licence_share_is_percentallowed = false;  // sacctmgr's older name for `allowed`
+  bool accounts_inherit_access = false;  // AllowAccounts and DenyAccounts take in sub-accounts
+  bool miscounts_het_jobs = false;
+};
+
 struct Cluster {
   Config config;
+  Quirks quirks;
   std::vector<Node> nodes;
   std::vector<Partition> partitions;
 
   [[nodiscard]] std::string name() const { return lower(config.text("ClusterName")); }
-  [[nodiscard]] bool is_at_least(std::string_view version) const {
-    return config.text("SLURM_VERSION") >= version;
-  }
   [[nodiscard]] bool is_up(uint32_t node) const { return node < nodes.size() && nodes[node].up; }
   [[nodiscard]] const Partition* partition(std::string_view name) const;
   [[nodiscard]] NodeSet nodes_of(const Strings& partition_names) const;

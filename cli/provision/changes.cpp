@@ -98,11 +98,12 @@ class Planner {
     const auto gate = db_.gates.find(qos);
     if (gate == db_.gates.end()) {
       if (db_.qos.contains(qos)) require_adopt("QoS", qos);
-      commands_.push_back(
-          {"add", "resource", "name=" + qos, server_, "type=license",
-           fmt::format("count={}", kGateCount), cluster_,
-           site_.cluster.is_at_least("23.02") ? "allowed=100" : "percentallowed=100",
-           "Description=" + note});
+      commands_.push_back({"add", "resource", "name=" + qos, server_, "type=license",
+                           fmt::format("count={}", kGateCount), cluster_,
+                           site_.cluster.quirks.licence_share_is_percentallowed
+                               ? "percentallowed=100"
+                               : "allowed=100",
+                           "Description=" + note});
     } else if (!owns_qos(qos)) {
       findings_.add(
           Level::blocker, "other-cluster",

@@ -45,7 +45,7 @@ void check_config(const Site& site, Findings& findings) {
 
 void check_scheduler(const Site& site, Findings& findings) {
   if (!site.policy.enforces_any()) return;
-  if (site.cluster.config.text("SLURM_VERSION").starts_with("26.05")) {
+  if (site.cluster.quirks.miscounts_het_jobs) {
     findings.add(Level::warning, "het-miscount",
                  "Slurm 26.05 undercounts an account's nodes after a het job is submitted, so the "
                  "next job to start can pass its caps",
@@ -159,7 +159,7 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
 // From 23.02, an allowed or denied account takes in the accounts below it.
 Strings names_for_account(const Site& site, const Pool& pool) {
   Strings names = {pool.account};
-  if (!site.cluster.is_at_least("23.02")) return names;
+  if (!site.cluster.quirks.accounts_inherit_access) return names;
   const Association* own = site.accounting.association(pool.account);
   std::string parent = !pool.parent_account.empty() ? pool.parent_account
                        : own != nullptr             ? own->parent

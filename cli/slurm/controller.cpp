@@ -8,6 +8,7 @@
 
 #include "cli/slurm/libslurm.hpp"
 #include "cli/slurm/process.hpp"
+#include "cli/slurm/quirks.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/gate.hpp"
 
@@ -176,6 +177,7 @@ Strings expand_hosts(const std::string& list) {
 Cluster load_cluster() {
   Cluster cluster = load_layout();
   cluster.config = load_config();
+  cluster.quirks = quirks_of(cluster.config.text("SLURM_VERSION"));
   return cluster;
 }
 
