@@ -9,6 +9,8 @@ target_link_libraries(nodeslot_provision PUBLIC nodeslot_scheduler nodeslot_io)
 nodeslot_library(nodeslot_commands . commands doctor reap report status watch)
 target_link_libraries(nodeslot_commands PUBLIC nodeslot_slurm nodeslot_provision ${CMAKE_DL_LIBS})
 
+nodeslot_optimise(-O1 nodeslot_slurm nodeslot_provision nodeslot_commands)
+
 nodeslot_command(nodeslot submit main.cpp)
 target_link_libraries(nodeslot PRIVATE nodeslot_commands)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -5,6 +5,13 @@ function(nodeslot_target name)
                                          $<$<BOOL:${NODESLOT_WERROR}>:-Werror>)
 endfunction()
 
+# A lower optimisation level in a release build, for code that takes longer to compile than to run.
+function(nodeslot_optimise level)
+  foreach(name ${ARGN})
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:${level}>)
+  endforeach()
+endfunction()
+
 # A library of every source file in the named folders.
 function(nodeslot_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
@@ -46,6 +53,7 @@ function(nodeslot_command name component)
   add_executable(${name} ${ARGN})
   nodeslot_target(${name})
   target_link_libraries(${name} PRIVATE CLI11::CLI11)
+  nodeslot_optimise(-Og ${name})
   install(TARGETS ${name} COMPONENT ${component})
   install(FILES ${PROJECT_SOURCE_DIR}/etc/completion.bash RENAME ${name}
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT ${component})

@@ -1,12 +1,19 @@
 nodeslot_library(nodeslot_base base)
-target_link_libraries(nodeslot_base PUBLIC fmt::fmt)
+# fmt's headers without its library, which base/fmt_library.cpp replaces.
+target_include_directories(nodeslot_base SYSTEM
+  PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES> PRIVATE ${UTFCPP_INCLUDE_DIR})
+target_compile_definitions(nodeslot_base PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
 
 nodeslot_library(nodeslot_claims claims)
 target_link_libraries(nodeslot_claims PUBLIC nodeslot_base nlohmann_json::nlohmann_json)
+
+# Every sbatch loads SPANK, so it must be able to link only the files that it uses.
+set_target_properties(nodeslot_base nodeslot_claims PROPERTIES UNITY_BUILD OFF)
 
 nodeslot_library(nodeslot_policy policy)
 target_link_libraries(nodeslot_policy PUBLIC nodeslot_claims)
 
 nodeslot_library(nodeslot_io io)
+target_include_directories(nodeslot_io SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(nodeslot_io PUBLIC nodeslot_base nlohmann_json::nlohmann_json
-  PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+  PRIVATE ${UTF8PROC_LIBRARY} $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)

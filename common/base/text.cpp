@@ -1,5 +1,7 @@
 #include "common/base/text.hpp"
 
+#include <utf8/unchecked.h>
+
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -109,21 +111,16 @@ bool glob_match(std::string_view pattern, std::string_view text, bool ignore_cas
 }
 
 char32_t take_code_point(std::string_view& rest) {
-  const auto lead = static_cast<unsigned char>(rest.front());
-  rest.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  if (lead < 0xC2 || lead > 0xF4) return kReplacement;
-  const size_t more = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-  if (rest.size() < more) return kReplacement;
-  char32_t c = lead & (0x3FU >> more);
-  for (size_t i = 0; i < more; ++i) {
-    const auto next = static_cast<unsigned char>(rest[i]);
-    if ((next & 0xC0U) != 0x80) return kReplacement;
-    c = c << 6U | (next & 0x3FU);
+  constexpr size_t kLongestSequence = 4;
+  const std::string_view head = rest.substr(0, kLongestSequence);
+  // Checked first, since utf8::next() would throw, and so allocate, for each bad byte.
+  if (utf8::find_invalid(head.begin(), head.end()) == head.begin()) {
+    rest.remove_prefix(1);
+    return kReplacement;
   }
-  const bool overlong = (more == 2 && c < 0x800) || (more == 3 && c < 0x10000);
-  if (overlong || (c >= 0xD800 && c < 0xE000) || c > 0x10FFFF) return kReplacement;
-  rest.remove_prefix(more);
+  const char* next = rest.data();
+  const char32_t c = utf8::unchecked::next(next);
+  rest.remove_prefix(static_cast<size_t>(next - rest.data()));
   return c;
 }
 

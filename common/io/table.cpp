@@ -2,21 +2,17 @@
 
 #include <fmt/core.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include <cstdlib>
 
 namespace nodeslot {
 namespace {
 
-// In terminal columns, near enough: marks take none; CJK and emoji take two.
+// In terminal columns.
 size_t width_of(std::string_view text) {
   size_t width = 0;
-  while (!text.empty()) {
-    const char32_t c = take_code_point(text);
-    const bool mark = (c >= 0x300 && c < 0x370) || c == 0x200D || (c >= 0xFE00 && c < 0xFE10);
-    const bool wide = (c >= 0x2E80 && c < 0xD7A4) || (c >= 0xFF01 && c < 0xFF61) || c >= 0x1F300;
-    width += mark ? 0 : wide ? 2 : 1;
-  }
+  while (!text.empty()) width += utf8proc_charwidth(static_cast<int32_t>(take_code_point(text)));
   return width;
 }
 

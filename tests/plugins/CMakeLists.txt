@@ -23,10 +23,11 @@ function(sanitized_plugin plugin libraries suffix)
   list(FILTER options EXCLUDE REGEX "^-static")
   set_target_properties(${plugin}_nodeslot${suffix} PROPERTIES
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LINK_OPTIONS "${options}")
-  target_include_directories(${plugin}_nodeslot${suffix} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${plugin}_nodeslot${suffix} PRIVATE
+    $<TARGET_PROPERTY:nodeslot_base,INCLUDE_DIRECTORIES>)
   target_compile_options(${plugin}_nodeslot${suffix} PRIVATE ${ARGN} -g1)
   target_link_libraries(${plugin}_nodeslot${suffix} PRIVATE
-    Slurm::headers fmt::fmt nlohmann_json::nlohmann_json ${ARGN})
+    Slurm::headers nlohmann_json::nlohmann_json ${ARGN})
 endfunction()
 
 plugin_test(spank spank "")
