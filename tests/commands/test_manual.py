@@ -43,12 +43,29 @@ def test_every_example_policy_loads_and_fits_the_schema(check):
         VALIDATOR.validate(yaml.safe_load(example))
 
 
-@pytest.mark.parametrize("path, definition", [("", None), ("pools.h100.", "pool"), ("tiers.0.", "tier"), ("tiers.0.when.", "when")])
-def test_the_schema_and_the_pages_have_the_parsers_keys(check, path, definition):
+def keys_in_manual(heading):
+    """The first column of the section's first table."""
+    section = (PROJECT / "docs/policy.md").read_text().split(f"\n## {heading}\n")[1]
+    table = re.search(r"(^\|.*\n)+", section, re.M)[0]
+    return [key for row in table.splitlines() for key in re.findall(r"`(\w+)`", row.split("|")[1])]
+
+
+def keys_in_man_page(heading):
+    """The tags of the section's paragraphs. The conditions are the bold words under `when`."""
+    page = (PROJECT / "docs/man/nodeslot.yaml.5").read_text()
+    if heading == "Conditions":
+        return re.findall(r"\\fB(\w+)\\fR", page.split("\n.B when\n")[1].split("\n.TP\n")[0])
+    section = page.split(f"\n.SH {heading.upper()}\n")[1].split("\n.SH ")[0]
+    return [key for tag in re.findall(r"^\.TP\n\.BR? (.*)", section, re.M) for key in re.findall(r"\w+", tag)]
+
+
+@pytest.mark.parametrize("path, definition, heading", [("", None, "Top level"), ("pools.h100.", "pool", "Pools"),
+                                                       ("tiers.0.", "tier", "Tiers"), ("tiers.0.when.", "when", "Conditions")])
+def test_the_schema_and_the_pages_have_the_parsers_keys(check, path, definition, heading):
     keys = check(changed(path + "zzzzzzzzzz", 1), 1).split("the keys are ")[1].strip().split(", ")
     assert keys == list((SCHEMA["definitions"][definition] if definition else SCHEMA)["properties"])
-    for page in ("policy.md", "man/nodeslot.yaml.5"):
-        assert [key for key in keys if key not in (PROJECT / "docs" / page).read_text()] == []
+    assert sorted(keys_in_manual(heading)) == sorted(keys)
+    assert sorted(keys_in_man_page(heading)) == sorted(keys)
 
 
 @pytest.mark.parametrize("path", ["version", "runner_users", "max_score", "priority_offset", "pools.h100.partitions", "pools.h100.account",
