@@ -2,7 +2,9 @@ nodeslot_library(nodeslot_base base)
 # fmt's headers without its library, which base/fmt_library.cpp replaces.
 target_include_directories(nodeslot_base SYSTEM
   PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES> PRIVATE ${UTFCPP_INCLUDE_DIR})
-target_compile_definitions(nodeslot_base PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
+# From fmt 12.2, fmt/core.h has fmt::format only on request.
+target_compile_definitions(nodeslot_base
+  PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS> FMT_DEPRECATED_HEAVY_CORE)
 
 nodeslot_library(nodeslot_claims claims)
 target_link_libraries(nodeslot_claims PUBLIC nodeslot_base nlohmann_json::nlohmann_json)

@@ -2,6 +2,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 PROJECT = Path(__file__).resolve().parents[2]
 BUILD = Path(shutil.which("nodeslot")).parents[1]
 
@@ -36,6 +38,17 @@ def test_install_honours_destdir_and_prefix(cli, tmp_path):
     assert "lib/slurm/job_submit_nodeslot.so" in files_under(own) and len(files_under(own)) == len(files_under(tmp_path / "other"))
     assert "ExecStart=/opt/own/bin/nodeslot watch" in (own / "lib/systemd/system/nodeslot-watch.service").read_text()
     assert re.fullmatch(r"nodeslot \S+ \(built for Slurm \d\d\.\d\d\.\d+\)\n", cli(own / "bin/nodeslot", "--version").stdout)
+
+
+@pytest.mark.parametrize("path, libraries", [
+    ("plugins/spank_nodeslot.so", set()),
+    ("plugins/job_submit_nodeslot.so", {"stdc++", "gcc_s"}),
+    ("bin/nodeslot-ci", {"stdc++", "gcc_s", "yaml-cpp"}),
+    ("bin/nodeslot", {"stdc++", "gcc_s", "yaml-cpp", "slurm"}),
+])
+def test_each_binary_needs_few_shared_libraries(cli, path, libraries):
+    needed = set(re.findall(r"\(NEEDED\).*\[lib(.+?)\.so", cli("readelf", "--dynamic", BUILD / path).stdout))
+    assert "c" in needed and needed - {"c", "m"} <= libraries
 
 
 def test_the_removal_guard(cli, tmp_path):

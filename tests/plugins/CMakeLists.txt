@@ -25,6 +25,8 @@ function(sanitized_plugin plugin libraries suffix)
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LINK_OPTIONS "${options}")
   target_include_directories(${plugin}_nodeslot${suffix} PRIVATE
     $<TARGET_PROPERTY:nodeslot_base,INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${plugin}_nodeslot${suffix} PRIVATE
+    $<TARGET_PROPERTY:nodeslot_base,COMPILE_DEFINITIONS>)
   target_compile_options(${plugin}_nodeslot${suffix} PRIVATE ${ARGN} -g1)
   target_link_libraries(${plugin}_nodeslot${suffix} PRIVATE
     Slurm::headers nlohmann_json::nlohmann_json ${ARGN})
