@@ -1,5 +1,6 @@
 #include "common/io/yaml.hpp"
 
+#include <utf8.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -151,20 +152,15 @@ class Builder : public YAML::EventHandler {
   std::map<YAML::anchor_t, Value> anchors_;
 };
 
-// yaml-cpp decodes UTF-16 and UTF-32, which hold NUL bytes, and takes anything else on trust.
-void check_encoding(std::string_view text, std::string_view name) {
-  if (contains(text.substr(0, 4), '\0') || text.starts_with("\xFF\xFE") ||
-      text.starts_with("\xFE\xFF")) {
+// yaml-cpp takes UTF-8 on trust. It decodes UTF-16 and UTF-32 itself, and those differ from UTF-8
+// within their first character and hold NUL bytes.
+void require_unicode(std::string_view text, std::string_view name) {
+  const size_t nul = text.find('\0');
+  const size_t bad = std::min(nul, utf8::find_invalid(text));
+  if (bad == std::string_view::npos || (bad < sizeof(char32_t) && nul != std::string_view::npos))
     return;
-  }
-  for (int line = 1; !text.empty();) {
-    const size_t before = text.size();
-    const char32_t c = take_code_point(text);
-    if (c == '\n') ++line;
-    if (c == 0 || (c == 0xFFFD && before - text.size() == 1)) {
-      fail("{}:{}: this is not UTF-8 text; save the file as UTF-8", name, line);
-    }
-  }
+  fail("{}:{}: this is not UTF-8 text; save the file as UTF-8", name,
+       1 + std::count(text.begin(), text.begin() + bad, '\n'));
 }
 
 // Slips that the parser reports as something else.
@@ -214,7 +210,7 @@ std::string Node::describe() const {
 }
 
 Document parse(std::string_view text, std::string_view name) {
-  check_encoding(text, name);
+  require_unicode(text, name);
   std::istringstream stream(with_line_feeds(text));
   Document result{std::make_shared<Node>(), {}};
   try {

@@ -4,6 +4,8 @@
 #include <sstream>
 #include <string_view>
 
+#include "common/base/json_check.hpp"
+
 namespace nodeslot {
 
 // A parsed JSON value for use inside slurmctld. The library's own destructor allocates, so with
@@ -19,7 +21,7 @@ class JsonTree {
 
   // Returns whether the text is JSON of a sane depth.
   bool read(std::string_view text) {
-    if (!Value::accept(text) || depth_of(text) > kMaxDepth) return false;
+    if (JsonCheck check(kMaxDepth); !Value::sax_parse(text, &check)) return false;
     // Unlike parse(), this builds in place, so a half-built tree is ours to destroy too.
     std::istringstream(std::string(text)) >> root;
     return true;
@@ -35,20 +37,6 @@ class JsonTree {
 
  private:
   static constexpr int kMaxDepth = 256;
-
-  static int depth_of(std::string_view json) {
-    int depth = 0;
-    int deepest = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < json.size(); ++i) {
-      const char c = json[i];
-      if (c == '\\') ++i;
-      if (c == '"') in_string = !in_string;
-      if (!in_string) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
-      deepest = std::max(deepest, depth);
-    }
-    return deepest;
-  }
 };
 
 }  // namespace nodeslot

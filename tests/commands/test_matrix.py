@@ -138,9 +138,24 @@ def test_under_actions_an_error_is_one_annotation(matrix):
 
 
 @pytest.mark.parametrize("text, cause", [("", "is empty"), ('{}\n{\n"a":}', "stdin:3: not valid JSON"),
-                                         ("[" * 2000, "nested deeper"), ("[1e999]", "stdin:1:")])
+                                         ("[" * 2000, "nested deeper"), ("[1e999]", "stdin:1: not valid JSON: number overflow"),
+                                         ("\ufeff\n", "is empty"), ('[]\n{"a":\n', "stdin:3: not valid JSON"),
+                                         ("[]\n" + "[" * 1001 + "]" * 1001, "stdin:2: nested deeper than 1000"),
+                                         ("[]\n1x", "stdin:2: not valid JSON"), ("[]\n\n\0\0\0\0", "stdin:3: not valid JSON")])
 def test_bad_json(matrix, text, cause):
     assert cause in matrix(text, status=1).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_json_in_another_encoding_is_named(matrix, tmp_path, encoding):
+    (tmp_path / "rows").write_text("\n" + json.dumps(ONE), encoding)
+    assert "looks like UTF-16" in matrix("", tmp_path / "rows", status=1).stderr
+
+
+@pytest.mark.parametrize("layout", ["A\nB", "\ufeffA\r\n\r\nB\r\n", "A\rB\r", "AB", "\ufeffA\n\ufeffB\n"])
+def test_json_lines_as_people_save_them(matrix, layout):
+    row = json.dumps({**ONE, "exp-name": '"\\' + "[" * 2000})
+    assert matrix(layout.translate({ord("A"): row, ord("B"): row})).stdout == matrix(f"{row}\n{row}\n").stdout
 
 
 FULL = split(framework="alpha-two", precision="fp4", **{"model-prefix": "big-7b", "spec-decoding": "mtp",

@@ -1,4 +1,5 @@
 #include "common/base/duration.hpp"
+#include "common/io/table.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -19,6 +20,22 @@ TEST(Printable, EscapesControlsAndBadBytesAndKeepsText) {
   EXPECT_EQ(printable("caf\xC3\xA9 \x1b[0m\n\xFF\xC2\x9B"),
             "caf\xC3\xA9 \\x1b[0m\\x0a\\xff\\xc2\\x9b");
   EXPECT_EQ(printable("\xED\xA0\x80"), "\\xed\\xa0\\x80");
+}
+
+TEST(Printable, EscapesEachByteOfABadSequenceAndGoesOn) {
+  EXPECT_EQ(printable("\xC0\xAF"), "\\xc0\\xaf");
+  EXPECT_EQ(printable("\xF4\x90\x80\x80"), "\\xf4\\x90\\x80\\x80");
+  EXPECT_EQ(printable("\xE2\x82x\xE2\x82"), "\\xe2\\x82x\\xe2\\x82");
+  EXPECT_EQ(printable("\u00E9\xFF\U0001F680\uFFFD"), "\u00E9\\xff\U0001F680\uFFFD");
+}
+
+TEST(Table, AlignsByTerminalColumns) {
+  const std::map<std::string, size_t> widths = {
+      {"\u65E5\u672C", 4}, {"e\u0301", 1}, {"\U0001F680", 2}, {"\u2705", 2}, {"\u0E01\u0E34", 1}};
+  for (const auto& [text, width] : widths) {
+    EXPECT_THAT((Table{{"name", "x"}, {{text, "y"}}}.aligned()),
+                testing::EndsWith("\n" + text + std::string(6 - width, ' ') + "y\n"));
+  }
 }
 
 TEST(ShellLine, QuotesWhatAShellWouldRead) {

@@ -27,6 +27,26 @@ TEST(Yaml, FilesAsPeopleSaveThem) {
   }
 }
 
+TEST(Yaml, ReadsUtf16AndUtf32WithOrWithoutAByteOrderMark) {
+  for (const std::u16string_view text : {u"\uFEFF\u010D: 1\r\nb: 2\r\n", u"a: 0\n\u010D: 1\n"}) {
+    for (const auto& shifts : {std::vector{0, 8}, {8, 0}, {0, 8, 16, 24}, {24, 16, 8, 0}}) {
+      std::string bytes;
+      for (const uint32_t c : text) {
+        for (const int shift : shifts) bytes += static_cast<char>(c >> shift);
+      }
+      EXPECT_NE(yaml::parse(bytes, "f").root->find("\u010D"), nullptr) << printable(bytes);
+    }
+  }
+}
+
+TEST(Yaml, OtherEncodingsAndHolesAreRefusedEvenInAComment) {
+  using namespace std::string_literals;
+  EXPECT_THAT(yaml_error("# \xE9\na: 1\n"), HasSubstr("f:1: this is not UTF-8"));
+  EXPECT_THAT(yaml_error("a: 1\n# \0\0\0\n"s), HasSubstr("f:2: this is not UTF-8"));
+  EXPECT_THAT(yaml_error("a: 1\n\nb: \xE2\x82"), HasSubstr("f:3: this is not UTF-8"));
+  EXPECT_EQ(yaml_error("a: \uFFFD"), "no error");
+}
+
 TEST(Yaml, WhatCannotBeReadIsNamed) {
   EXPECT_THAT(yaml_error("a: 1\n---\nb: 2\n"), HasSubstr("f:3: a second YAML document"));
   EXPECT_THAT(yaml_error("a: &x [*x]"), HasSubstr("f:1: an alias is inside its own anchor"));
