@@ -21,10 +21,10 @@ void remove_file(const std::string& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
 }
 
+}  // namespace
+
 // The margin covers the plugin's coarse clock.
 void wait_for_plugin() { std::this_thread::sleep_for(kPolicyRefresh + 50ms); }
-
-}  // namespace
 
 StateFolder::StateFolder(LocalConfig config)
     : config_(std::move(config)), files_(config_.state_save_location) {
@@ -48,7 +48,7 @@ void StateFolder::create() const {
   }
 }
 
-FileDescriptor StateFolder::lock() const {
+std::optional<FileDescriptor> StateFolder::lock(std::chrono::seconds patience) const {
   create();
   const std::string path = files_.folder + "/lock";
   FileDescriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
@@ -58,19 +58,29 @@ FileDescriptor StateFolder::lock() const {
       fchown(file.get(), config_.slurm_uid, static_cast<gid_t>(-1)) != 0) {
     fail_with_errno("change the owner of", path);
   }
-  const auto deadline = std::chrono::steady_clock::now() + 2min;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   for (bool told = false; flock(file.get(), LOCK_EX | LOCK_NB) != 0; told = true) {
     if (errno != EWOULDBLOCK) fail_with_errno("lock", path);
-    if (std::chrono::steady_clock::now() > deadline) {
-      fail("another nodeslot apply still holds {}; try again when it has ended", path);
-    }
+    if (std::chrono::steady_clock::now() > deadline) return std::nullopt;
     if (!told) fmt::print(stderr, "Waiting for another nodeslot apply to end.\n");
     std::this_thread::sleep_for(100ms);
   }
   return file;
 }
 
+std::optional<std::chrono::nanoseconds> StateFolder::disabled_at() const {
+  struct stat marker {};
+  if (stat(files_.disabled.c_str(), &marker) != 0) return std::nullopt;
+  return std::chrono::seconds(marker.st_mtim.tv_sec) +
+         std::chrono::nanoseconds(marker.st_mtim.tv_nsec);
+}
+
 std::optional<Policy> StateFolder::read() const {
+  auto loaded = load();
+  return loaded ? std::optional(std::move(loaded->policy)) : std::nullopt;
+}
+
+std::optional<LoadedPolicy> StateFolder::load() const {
   const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
   if (!exists(files_.active) && (exists(files_.disabled) || !exists(files_.spare)))
     return std::nullopt;
@@ -115,18 +125,17 @@ void StateFolder::publish() const {
     if (rename((path + kStaged).c_str(), path.c_str()) != 0) fail_with_errno("write", path);
     remove_file(files_.disabled);
   }
-  wait_for_plugin();
 }
 
 void StateFolder::withdraw() const {
   create();
-  // An empty file, so that this works on a full disk.
+  // An empty file, so that this works on a full disk; a new one, so that it bears the time.
+  remove_file(files_.disabled);
   const FileDescriptor marker(
       open(files_.disabled.c_str(), O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644));
-  if (marker.get() < 0 && errno != EACCES) fail_with_errno("create", files_.disabled);
+  if (marker.get() < 0) fail_with_errno("create", files_.disabled);
   remove_file(files_.active);
   remove_file(files_.spare);
-  wait_for_plugin();
 }
 
 }  // namespace nodeslot

@@ -7,6 +7,9 @@
 
 namespace nodeslot {
 
+// Returns when the plugin can no longer be using an earlier state of the folder.
+void wait_for_plugin();
+
 class StateFolder {
  public:
   // Throws Error unless this user on this host can see StateSaveLocation.
@@ -14,11 +17,16 @@ class StateFolder {
 
   [[nodiscard]] const StateFiles& files() const { return files_; }
 
-  // Waits for any other apply. The lock lasts as long as the result.
-  [[nodiscard]] FileDescriptor lock() const;
+  // Waits for any other apply or disable, and gives nothing once `patience` has run out. The lock
+  // lasts as long as the result.
+  [[nodiscard]] std::optional<FileDescriptor> lock(std::chrono::seconds patience) const;
 
   // The policy that slurmctld would load, or nothing if none is applied. Throws Error for damage.
   [[nodiscard]] std::optional<Policy> read() const;
+  [[nodiscard]] std::optional<LoadedPolicy> load() const;
+
+  // When `disable` last ran; nothing if a policy has been published since.
+  [[nodiscard]] std::optional<std::chrono::nanoseconds> disabled_at() const;
 
   // A watcher's promise of another tick by then.
   void beat(int64_t until) const;
@@ -30,8 +38,8 @@ class StateFolder {
   // Writes what publish() will put in place, so a full disk shows before anything has changed.
   void stage(const Policy& policy) const;
 
-  // These return when slurmctld can no longer be using the earlier state.
   void publish() const;
+  // Needs no free space.
   void withdraw() const;
 
  private:

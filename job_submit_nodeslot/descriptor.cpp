@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "common/policy/gate.hpp"
+#include "common/policy/probe.hpp"
 #include "common/policy/record.hpp"
 #include "common/policy/size.hpp"
 
@@ -90,16 +91,6 @@ Decision decide_component(const Policy& policy, Request& request, uint32_t offse
   return decision;
 }
 
-// Adds to what an earlier plugin said.
-void tell(char** message, const Strings& lines) {
-  if (message == nullptr || lines.empty()) return;
-  std::string text(trim(view(*message)));
-  for (const std::string& line : lines) {
-    text.append(text.empty() ? "" : "\n").append("nodeslot: ").append(line);
-  }
-  assign(*message, text);
-}
-
 int error_code(Refusal::Cause cause) {
   switch (cause) {
     case Refusal::Cause::partition: return ESLURM_INVALID_PARTITION_NAME;
@@ -126,6 +117,22 @@ std::string_view guarded_field(const job_desc_msg_t& update) {
 }
 
 }  // namespace
+
+void tell(char** message, const Strings& lines) {
+  if (message == nullptr || lines.empty()) return;
+  std::string text(trim(view(*message)));
+  for (const std::string& line : lines) {
+    text.append(text.empty() ? "" : "\n").append("nodeslot: ").append(line);
+  }
+  assign(*message, text);
+}
+
+bool is_probe(const job_desc_msg_t& job, uint32_t caller) noexcept {
+  if (caller != 0 && caller != slurm_conf.slurm_user_id) return false;
+  const std::string_view name = view(job.name);
+  return name.starts_with(kProbeJobName) &&
+         equal_ignoring_case(name.substr(kProbeJobName.size()), view(slurm_conf.cluster_name));
+}
 
 int submit(const Policy& policy, job_desc_msg_t& job, char** message) {
   Request request = request_of(job);

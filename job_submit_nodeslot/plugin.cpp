@@ -2,30 +2,43 @@
 // on several threads at once, so they take no Slurm lock and look up no user.
 #include <cerrno>
 
+#include "common/policy/probe.hpp"
 #include "job_submit_nodeslot/descriptor.hpp"
 #include "job_submit_nodeslot/policy_store.hpp"
 
 namespace {
 
 // Never destroyed, since a hook may still be running when slurmctld exits.
-union Lasting {
-  Lasting() : store() {}
-  ~Lasting() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted
+union Undestroyed {
+  Undestroyed() : store() {}
+  ~Undestroyed() {}  // NOLINT(modernize-use-equals-default): a default one would be deleted
   nodeslot::PolicyStore store;
-} lasting;
+} undestroyed;
 
 // Runs `hook` for a runner user. A failure must not let a job past its caps, so the client is
 // told to try again.
 template <class Hook>
 int for_runner(uint32_t uid, Hook hook) noexcept {
-  const auto policy = lasting.store.current();
-  if (!policy || policy->runner(uid) == nullptr) return SLURM_SUCCESS;
+  const auto loaded = undestroyed.store.current();
+  if (!loaded || loaded->policy.runner(uid) == nullptr) return SLURM_SUCCESS;
   try {
-    return hook(*policy);
+    return hook(loaded->policy);
   } catch (...) {
     slurm_error("nodeslot: cannot decide on a request from uid %u; is memory short?", uid);
-    return policy->enforces_any() ? EAGAIN : SLURM_SUCCESS;
+    return loaded->policy.enforces_any() ? EAGAIN : SLURM_SUCCESS;
   }
+}
+
+// Refuses the job, so that none is created, with the answer as the message.
+int answer_probe(char** message) noexcept {
+  try {
+    nodeslot::PluginState state{NODESLOT_RELEASE, nodeslot::kNewestActiveFormat, {}};
+    if (const auto loaded = undestroyed.store.current()) state.digest = loaded->digest;
+    nodeslot::tell(message, {nodeslot::format_plugin_state(state)});
+  } catch (...) {
+    slurm_error("nodeslot: cannot say which policy is in force; is memory short?");
+  }
+  return ESLURM_NOT_SUPPORTED;
 }
 
 }  // namespace
@@ -39,8 +52,8 @@ extern const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 // Always succeeds, since a failure would stop slurmctld.
 int init() {
   try {
-    lasting.store.watch(nodeslot::view(slurm_conf.state_save_location));
-    lasting.store.current();
+    undestroyed.store.watch(nodeslot::view(slurm_conf.state_save_location));
+    undestroyed.store.current();
   } catch (...) {
     slurm_error("nodeslot: cannot start; jobs pass untouched until slurmctld restarts");
   }
@@ -49,8 +62,9 @@ int init() {
 
 int fini() { return SLURM_SUCCESS; }
 
-int job_submit(job_desc_msg_t* job, uint32_t /*submit_uid*/, char** message) {
+int job_submit(job_desc_msg_t* job, uint32_t caller, char** message) {
   if (job == nullptr) return SLURM_SUCCESS;
+  if (nodeslot::is_probe(*job, caller)) return answer_probe(message);
   // The owner, not the caller: root may submit for a runner user.
   return for_runner(job->user_id, [&](const nodeslot::Policy& policy) {
     return nodeslot::submit(policy, *job, message);

@@ -32,7 +32,7 @@ void PolicyStore::watch(std::string_view state_save_location) {
   next_look_ = {};
 }
 
-std::shared_ptr<const Policy> PolicyStore::current() noexcept {
+std::shared_ptr<const LoadedPolicy> PolicyStore::current() noexcept {
   const std::lock_guard lock(mutex_);
   if (const auto time = now(); files_ && time >= next_look_) {
     next_look_ = time + kPolicyRefresh;
@@ -62,20 +62,20 @@ void PolicyStore::refresh() {
     return;
   }
   try {
-    policy_ = std::make_shared<const Policy>(read_active_policy(files_->active));
+    policy_ = std::make_shared<const LoadedPolicy>(read_active_policy(files_->active));
   } catch (const Error& error) {
     return recover(error.what());
   }
   loaded_ = stamp;
   last_report_.clear();
   slurm_info("nodeslot: loaded %s: %s, %s", files_->active.c_str(),
-             counted(policy_->pools.size(), "pool").c_str(),
-             counted(policy_->tier_count(), "tier").c_str());
+             counted(policy_->policy.pools.size(), "pool").c_str(),
+             counted(policy_->policy.tier_count(), "tier").c_str());
 }
 
 void PolicyStore::recover(const std::string& problem) {
   try {
-    if (!policy_) policy_ = std::make_shared<const Policy>(read_active_policy(files_->spare));
+    if (!policy_) policy_ = std::make_shared<const LoadedPolicy>(read_active_policy(files_->spare));
     report_once(problem + "; the last good policy stays in force; run `nodeslot apply`", true);
   } catch (const Error&) {
     report_once(problem + "; jobs pass untouched; run `nodeslot apply`", true);

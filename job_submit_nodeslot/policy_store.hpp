@@ -18,7 +18,7 @@ class PolicyStore {
   void watch(std::string_view state_save_location);
 
   // Null if there is none. Safe from any thread.
-  std::shared_ptr<const Policy> current() noexcept;
+  std::shared_ptr<const LoadedPolicy> current() noexcept;
 
  private:
   // Changes whenever the file does.
@@ -30,7 +30,7 @@ class PolicyStore {
 
   std::mutex mutex_;
   std::optional<StateFiles> files_;
-  std::shared_ptr<const Policy> policy_;
+  std::shared_ptr<const LoadedPolicy> policy_;
   std::chrono::nanoseconds next_look_{};
   std::optional<Stamp> loaded_;
   std::string last_report_;

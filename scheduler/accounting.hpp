@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/policy/policy.hpp"
+#include "common/policy/qos_options.hpp"
 
 namespace nodeslot {
 
@@ -34,7 +34,7 @@ struct SlurmUser {
 
 // What slurmdbd holds. QoS, accounts and users are shared by all its clusters.
 struct Accounting {
-  std::map<std::string, QosSettings> qos;
+  std::map<std::string, Qos> qos;
   std::map<std::string, std::string> account_descriptions;
   std::vector<Association> associations;  // of this cluster
   std::map<std::string, SlurmUser> users;

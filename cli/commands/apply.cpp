@@ -2,8 +2,12 @@
 #include <thread>
 
 #include "cli/commands/commands.hpp"
-#include "cli/provision/changes.hpp"
+#include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/policy_file.hpp"
+#include "cli/provision/prune.hpp"
+#include "cli/provision/reconcile.hpp"
+#include "cli/provision/sacctmgr_arguments.hpp"
+#include "cli/slurm/plugin_probe.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/users.hpp"
@@ -15,21 +19,43 @@ namespace {
 struct Plan {
   Site site;
   Findings findings;
-  Commands changes;
+  Changes changes;
   bool publishes = false;
-  Commands pruning;
+  Changes pruning;
 
   [[nodiscard]] bool empty() const { return changes.empty() && !publishes && pruning.empty(); }
+  [[nodiscard]] bool does_the_same_as(const Plan& other) const {
+    return changes == other.changes && publishes == other.publishes && pruning == other.pruning;
+  }
 };
 
-Plan make_plan(Policy policy, const StateFolder& state, const ApplyOptions& options) {
+bool can_ask_plugin(const Site& site, const LocalConfig& config) {
+  return plugin_listings(site.cluster.config) > 0 && may_probe_plugin(config);
+}
+
+std::optional<Policy> policy_to_replace(const StateFolder& state) {
+  try {
+    return state.read();
+  } catch (const Error&) {
+    return std::nullopt;  // applying is what repairs it
+  }
+}
+
+Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptions& options) {
+  const StateFolder state(config);
   Plan plan;
   Site& site = plan.site;
-  site.policy = std::move(policy);
+  site.policy = policy;
+  site.active = policy_to_replace(state);
   site.cluster = load_cluster();
   site.accounting = load_accounting(site.cluster.name());
   site.jobs = load_jobs();
   check_site(site, uid_of, plan.findings);
+  // Every release reads version 1.
+  if (const uint32_t format = active_format_of(site.policy);
+      format > 1 && can_ask_plugin(site, config)) {
+    check_plugin_reads(format, probe_plugin(config), plan.findings);
+  }
   plan.changes = plan_changes(site, options.adopt, plan.findings);
   plan.pruning = plan_pruning(site, options.prune, plan.findings);
   plan.publishes = !state.holds(site.policy);
@@ -40,24 +66,31 @@ void print_findings(const Findings& findings) {
   for (const Finding& finding : findings.all) {
     const bool blocks = finding.level == Finding::Level::blocker;
     FILE* out = blocks ? stderr : stdout;
-    // What is broken does not stop an apply, and may be what this one mends.
+    // What is broken does not stop an apply, and may be what this one fixes.
     const std::string_view label =
         finding.level == Finding::Level::broken ? "warning" : finding.label();
     fmt::print(out, "# {}: {}\n", label, printable(finding.message));
-    if (!finding.mend.empty()) fmt::print(out, "#   mend: {}\n", printable(finding.mend));
+    if (!finding.fix.empty()) fmt::print(out, "#   mend: {}\n", printable(finding.fix));
   }
+}
+
+void refuse_if_blocked(const Plan& plan) {
+  if (plan.findings.any(Finding::Level::blocker)) {
+    fail("this policy cannot be applied to this cluster; nothing was changed");
+  }
+}
+
+std::string command_text(const Change& change, const Site& site) {
+  return printable(shell_line(sacctmgr_arguments(change, site.cluster)));
 }
 
 // All but the commands are comments, so the plan reads as a script.
 void show(const Plan& plan, const StateFolder& state) {
   print_findings(plan.findings);
-  if (plan.findings.any(Finding::Level::blocker)) {
-    fail("this policy cannot be applied to this cluster; nothing was changed");
-  }
-  const auto print = [](const Commands& commands) {
-    for (const Strings& command : commands) {
-      fmt::print("sacctmgr -i {}\n", printable(shell_line(command)));
-    }
+  refuse_if_blocked(plan);
+  const auto print = [&](const Changes& changes) {
+    for (const Change& change : changes)
+      fmt::print("sacctmgr -i {}\n", command_text(change, plan.site));
   };
   print(plan.changes);
   if (plan.publishes) fmt::print("# publish the active policy as {}\n", state.files().active);
@@ -74,14 +107,47 @@ void confirm() {
   if (answer != "y" && answer != "yes") fail("nothing was changed; answer y, or pass --yes");
 }
 
+// One apply's turn to change things. A `disable` that runs after the apply began ends it.
+class Turn {
+ public:
+  explicit Turn(const StateFolder& state) : state_(state), disabled_at_start_(state.disabled_at()) {
+    take();
+  }
+
+  void take() {
+    auto lock = state_.lock(std::chrono::minutes(2));
+    if (!lock)
+      fail("another nodeslot apply still holds {}/lock; try again when it has ended",
+           state_.files().folder);
+    lock_.emplace(std::move(*lock));
+    stop_if_disabled();
+  }
+
+  void give_up() { lock_.reset(); }
+
+  void stop_if_disabled() const {
+    if (const auto now = state_.disabled_at(); now && now != disabled_at_start_) {
+      fail("`nodeslot disable` ran after this apply began, so nodeslot stays disabled");
+    }
+  }
+
+ private:
+  const StateFolder& state_;
+  std::optional<std::chrono::nanoseconds> disabled_at_start_;
+  std::optional<FileDescriptor> lock_;
+};
+
 // sacctmgr can report success for a change that it refused, so the result is read back.
-template <class Planner>
-void carry_out(Site& site, const Commands& commands, Planner replan) {
-  if (commands.empty()) return;
-  for (const Strings& command : commands) change_accounting(command);
+template <class Replan>
+void carry_out(Site& site, const Changes& changes, const Turn& turn, Replan replan) {
+  if (changes.empty()) return;
+  for (const Change& change : changes) {
+    turn.stop_if_disabled();
+    change_accounting(sacctmgr_arguments(change, site.cluster));
+  }
   site.accounting = load_accounting(site.cluster.name());
-  if (const Commands left = replan(); !left.empty()) {
-    fail("slurmdbd did not take `sacctmgr {}`", printable(shell_line(left.front())));
+  if (const Changes left = replan(); !left.empty()) {
+    fail("slurmdbd did not take `sacctmgr {}`", command_text(left.front(), site));
   }
 }
 
@@ -99,54 +165,96 @@ void wait_for_controller(const Policy& policy) {
   }
 }
 
+// Throws Error if the plugin says that another policy is in force.
+void verify_plugin(const Site& site, const LocalConfig& config, const Turn& turn) {
+  if (!can_ask_plugin(site, config)) return;
+  const uint64_t digest = digest_of(format_active_policy(site.policy));
+  const auto plugin = probe_plugin_for(digest, config);
+  turn.stop_if_disabled();
+  Findings findings;
+  check_plugin_took(digest, plugin, findings);
+  for (const Finding& finding : findings.all) {
+    if (finding.is_error()) fail("{}; {}", printable(finding.message), finding.fix);
+  }
+  print_findings(findings);
+}
+
+// The old policy went on placing jobs between the plan and the switch.
+void warn_of_late_jobs(Site& site, const Findings& shown) {
+  site.active = site.policy;
+  Findings late;
+  check_moved_jobs(site, late);
+  std::erase_if(late.all, [&](const Finding& finding) { return contains(shown.all, finding); });
+  print_findings(late);
+}
+
+void execute(Plan& plan, const LocalConfig& config, const ApplyOptions& options, const Turn& turn) {
+  const StateFolder state(config);
+  Site& site = plan.site;
+  if (plan.publishes) state.stage(site.policy);
+  Findings unused;
+  try {
+    carry_out(site, plan.changes, turn, [&] { return plan_changes(site, options.adopt, unused); });
+    if (plan.publishes) {
+      wait_for_controller(site.policy);
+      turn.stop_if_disabled();
+      state.publish();
+      wait_for_plugin();
+    }
+    // Before pruning, since a plugin that kept the old policy needs the old QoS.
+    verify_plugin(site, config, turn);
+    site.jobs = load_jobs();
+    warn_of_late_jobs(site, plan.findings);
+    if (!plan.pruning.empty()) {
+      // The old policy may have put a job in one of these QoS since the plan was made.
+      Findings kept;
+      const Changes pruning = plan_pruning(site, true, kept);
+      if (pruning != plan.pruning) print_findings(kept);
+      carry_out(site, pruning, turn, [&] { return plan_pruning(site, true, unused); });
+    }
+  } catch (const Error& error) {
+    fail("{}\napply stopped part way; fix the cause and run it again to finish", error.what());
+  }
+}
+
 }  // namespace
 
 int run_plan(const std::string& policy_path, const ApplyOptions& options) {
-  Policy policy = load_policy(policy_path);
-  const StateFolder state(load_local_config());
-  const Plan plan = make_plan(std::move(policy), state, options);
-  show(plan, state);
+  const Policy policy = load_policy(policy_path);
+  const LocalConfig config = load_local_config();
+  const Plan plan = make_plan(policy, config, options);
+  show(plan, StateFolder(config));
   return plan.empty() ? 0 : 2;
 }
 
 int run_apply(const std::string& policy_path, const ApplyOptions& options) {
-  Policy policy = load_policy(policy_path);
-  const StateFolder state(load_local_config());
-  const FileDescriptor lock = state.lock();
-  Plan plan = make_plan(std::move(policy), state, options);
+  const Policy policy = load_policy(policy_path);
+  const LocalConfig config = load_local_config();
+  const StateFolder state(config);
+  Turn turn(state);
+  Plan plan = make_plan(policy, config, options);
   show(plan, state);
-  if (plan.empty()) return 0;
-  if (!options.yes) confirm();
-  if (plan.publishes) state.stage(plan.site.policy);
-
-  Site& site = plan.site;
-  Findings unused;
-  try {
-    carry_out(site, plan.changes, [&] { return plan_changes(site, options.adopt, unused); });
-    if (plan.publishes) {
-      wait_for_controller(site.policy);
-      state.publish();
-    }
-    if (!plan.pruning.empty()) {
-      // The old policy may have put a job in one of these QoS since the plan was made.
-      site.jobs = load_jobs();
-      Findings kept;
-      const Commands pruning = plan_pruning(site, true, kept);
-      if (pruning != plan.pruning) print_findings(kept);
-      carry_out(site, pruning, [&] { return plan_pruning(site, true, unused); });
-    }
-  } catch (const Error& error) {
-    fail("{}\napply stopped part way; mend the cause and run it again to finish", error.what());
+  if (plan.empty()) {
+    verify_plugin(plan.site, config, turn);
+    return 0;
   }
+  if (!options.yes) {
+    // An answer can take hours, so nobody waits for it, and the plan is checked again after it.
+    turn.give_up();
+    confirm();
+    turn.take();
+    Plan fresh = make_plan(policy, config, options);
+    if (fresh.findings.any(Finding::Level::blocker)) print_findings(fresh.findings);
+    refuse_if_blocked(fresh);
+    if (!fresh.does_the_same_as(plan)) {
+      fail(
+          "the cluster changed while apply waited for an answer; nothing was changed, so run it "
+          "again");
+    }
+    plan = std::move(fresh);
+  }
+  execute(plan, config, options, turn);
   fmt::print("Applied.\n");
-  return 0;
-}
-
-int run_disable() {
-  StateFolder(load_local_config()).withdraw();
-  fmt::print(
-      "Disabled: new jobs pass untouched, and queued jobs keep their caps.\n"
-      "`nodeslot apply` turns it on again.\n");
   return 0;
 }
 

@@ -3,7 +3,9 @@
 #include "cli/commands/commands.hpp"
 #include "cli/doctor/plugin_files.hpp"
 #include "cli/provision/drift.hpp"
+#include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/policy_file.hpp"
+#include "cli/slurm/plugin_probe.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/users.hpp"
@@ -18,24 +20,23 @@ using Level = Finding::Level;
 
 // Turns a failure into a finding. Returns whether there was none.
 template <class Action>
-bool examine(Findings& findings, Level level, const char* check, const char* mend, Action action) {
+bool examine(Findings& findings, Level level, const char* check, const char* fix, Action action) {
   try {
     action();
     return true;
   } catch (const Error& error) {
-    for (const std::string& line : split(error.what(), '\n'))
-      findings.add(level, check, line, mend);
+    for (const std::string& line : split(error.what(), '\n')) findings.add(level, check, line, fix);
     return false;
   }
 }
 
-std::optional<Policy> examine_state(const LocalConfig& config, Findings& findings) {
+std::optional<LoadedPolicy> examine_state(const LocalConfig& config, Findings& findings) {
   std::optional<StateFolder> state;
   if (!examine(findings, Level::note, "state-unread", "", [&] { state.emplace(config); }))
     return std::nullopt;
-  std::optional<Policy> active;
+  std::optional<LoadedPolicy> active;
   if (!examine(findings, Level::broken, "active-damaged", "nodeslot apply",
-               [&] { active = state->read(); }))
+               [&] { active = state->load(); }))
     return std::nullopt;
   if (!active) {
     findings.add(Level::broken, "no-policy", "no policy is active, so jobs pass untouched",
@@ -45,7 +46,7 @@ std::optional<Policy> examine_state(const LocalConfig& config, Findings& finding
   examine(findings, Level::warning, "active-damaged",
           "nodeslot apply; until then the spare copy serves",
           [&] { read_active_policy(state->files().active); });
-  if (active->protects_any() && !state->is_watched(std::time(nullptr))) {
+  if (active->policy.protects_any() && !state->is_watched(std::time(nullptr))) {
     findings.add(Level::warning, "no-watcher",
                  "no `nodeslot watch` is running, so a large job can starve behind small ones",
                  "systemctl enable --now nodeslot-watch");
@@ -55,9 +56,9 @@ std::optional<Policy> examine_state(const LocalConfig& config, Findings& finding
 
 void examine_cluster(const LocalConfig& config, const std::string& policy_path,
                      Findings& findings) {
-  const std::optional<Policy> active = examine_state(config, findings);
+  const std::optional<LoadedPolicy> active = examine_state(config, findings);
   std::optional<Policy> written;
-  examine(findings, Level::warning, "policy-file", "mend the file, or name another with --policy",
+  examine(findings, Level::warning, "policy-file", "fix the file, or name another with --policy",
           [&] { written = load_policy(policy_path); });
 
   Site site;
@@ -70,11 +71,16 @@ void examine_cluster(const LocalConfig& config, const std::string& policy_path,
   const bool database = examine(findings, Level::broken, "slurmdbd-down",
                                 "start slurmdbd; meanwhile slurmctld enforces the caps that it has",
                                 [&] { site.accounting = load_accounting(config.cluster); });
+  if (controller && active && plugin_listings(site.cluster.config) > 0 &&
+      may_probe_plugin(config)) {
+    check_plugin_took(active->digest, probe_plugin_for(active->digest, config), findings);
+  }
   if (!controller || !database || (!active && !written)) return;
 
-  site.policy = active ? *active : *written;
+  site.policy = active ? active->policy : *written;
+  site.active = site.policy;
   check_site(site, uid_of, findings);
-  if (active) check_drift(site, *active, written, uid_of, findings);
+  if (active) check_drift(site, active->policy, written, uid_of, findings);
 }
 
 void print_findings_table(const Findings& findings) {
@@ -83,7 +89,7 @@ void print_findings_table(const Findings& findings) {
     if (finding.level != Level::note)
       table.styles[table.rows.size()] = finding.is_error() ? Style::red : Style::yellow;
     table.rows.push_back({std::string(finding.label()), finding.check, finding.message});
-    if (!finding.mend.empty()) table.rows.push_back({"", "", "mend: " + finding.mend});
+    if (!finding.fix.empty()) table.rows.push_back({"", "", "fix: " + finding.fix});
   }
   if (!table.rows.empty()) fmt::print("{}\n", table.aligned());
   const auto count = [&](std::string_view label) {
@@ -121,7 +127,7 @@ int run_doctor(const std::string& policy_path, const DoctorOptions& options) {
       json["findings"].push_back({{"level", one.label()},
                                   {"check", one.check},
                                   {"message", one.message},
-                                  {"mend", one.mend}});
+                                  {"mend", one.fix}});
     }
     print_json(json);
   } else {

@@ -41,7 +41,7 @@ int run_init(const std::string& policy_path, const InitOptions& options) {
   fmt::print("# Wrote {}: {} in observe mode, for the jobs of {}.\n", printable(policy_path),
              counted(site.policy.pools.size(), "pool"), join(users, ", "));
   for (const Finding& finding : findings.all)
-    fmt::print(stderr, "nodeslot: {}; {}\n", finding.message, finding.mend);
+    fmt::print(stderr, "nodeslot: {}; {}\n", finding.message, finding.fix);
   const Strings lines = slurm_conf_lines(site);
   fmt::print("\n{}\n", lines.empty() ? "# slurm.conf needs no change."
                                      : "# Set these in slurm.conf, then restart slurmctld:");

@@ -2,22 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "cli/provision/changes.hpp"
+#include "cli/provision/reconcile.hpp"
+#include "cli/provision/sacctmgr_arguments.hpp"
 #include "common/policy/active_policy.hpp"
 
 namespace nodeslot {
 namespace {
 
 using Level = Finding::Level;
-
-// Whether, until this command is run, a cap is wrong or Slurm refuses the pool's jobs.
-bool is_vital(const Strings& command) {
-  return command.front() == "add" ||
-         std::any_of(command.begin(), command.end(), [](const std::string& argument) {
-           return argument.find("node=") != std::string::npos || argument.starts_with("QOS=") ||
-                  argument.starts_with("LimitFactor=");
-         });
-}
 
 void check_resolution(const Policy& now, const Policy& active, Findings& findings) {
   const auto report = [&](Level level, std::string_view what, const auto& was, const auto& is) {
@@ -48,9 +40,10 @@ void check_resolution(const Policy& now, const Policy& active, Findings& finding
 void check_drift(Site site, const Policy& active, const std::optional<Policy>& written,
                  const UidLookup& uid_of, Findings& findings) {
   check_resolution(site.policy, active, findings);
-  for (const Strings& command : plan_changes(site, true, findings)) {
+  for (const Change& change : plan_changes(site, true, findings)) {
+    const Strings command = sacctmgr_arguments(change, site.cluster);
     findings.add(
-        is_vital(command) ? Level::broken : Level::warning, "drift-slurmdbd",
+        is_vital(change) ? Level::broken : Level::warning, "drift-slurmdbd",
         "slurmdbd differs from the active policy: it lacks `sacctmgr " + shell_line(command) + "`",
         "nodeslot apply");
   }

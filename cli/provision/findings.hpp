@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/text.hpp"
+
 namespace nodeslot {
 
 struct Finding {
@@ -17,8 +19,9 @@ struct Finding {
   Level level = Level::note;
   std::string check;  // a stable name, for scripts
   std::string message;
-  std::string mend;
+  std::string fix;
 
+  bool operator==(const Finding&) const = default;
   [[nodiscard]] bool is_error() const { return level <= Level::broken; }
   [[nodiscard]] std::string_view label() const {
     return is_error() ? "error" : level == Level::warning ? "warning" : "note";
@@ -28,8 +31,11 @@ struct Finding {
 struct Findings {
   std::vector<Finding> all;
 
-  void add(Finding::Level level, std::string check, std::string message, std::string mend = {});
+  void add(Finding::Level level, std::string check, std::string message, std::string fix = {});
   [[nodiscard]] bool any(Finding::Level level) const;
 };
+
+// A list for a message, cut short if it is long.
+std::string first_few(Strings names);
 
 }  // namespace nodeslot

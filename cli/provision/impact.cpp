@@ -8,16 +8,6 @@ namespace {
 
 using Level = Finding::Level;
 
-std::string first_few(Strings names) {
-  constexpr size_t kShown = 10;
-  if (names.size() > kShown) {
-    const size_t more = names.size() - kShown;
-    names.resize(kShown);
-    names.push_back(fmt::format("and {} more", more));
-  }
-  return join(names, ", ");
-}
-
 void check_sharers(const Site& site, const Pool& pool, Findings& findings) {
   const auto& runners = site.policy.runner_users;
   Strings others;
@@ -52,7 +42,7 @@ void check_queued_jobs(const Site& site, const Pool& pool, Findings& findings) {
     if (job.state == Job::State::ended) continue;
     if (job.account != pool.account) {
       const auto record = job.record();
-      uncounted += record && record->pool == pool.name ? 1 : 0;
+      uncounted += record && record->pool == pool.name && record->mode == Mode::observe ? 1 : 0;
     } else if (job.state == Job::State::pending) {
       Need& need = pending[job.het_id != 0 ? job.het_id : job.id];
       need.in_pool += job.min_nodes;
@@ -86,7 +76,7 @@ void check_dilution(const Site& site, Findings& findings) {
   uint64_t top_now = 0;
   Strings others;
   for (const auto& [name, qos] : site.accounting.qos) {
-    const uint64_t priority = parse_whole(setting(qos, "Priority")).value_or(0);
+    const uint64_t priority = qos.priority();
     top_now = std::max(top_now, priority);
     if (priority > 0 && !split_qos_name(name)) others.push_back(name);
   }

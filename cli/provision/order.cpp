@@ -101,19 +101,19 @@ void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
     return;
   }
   const std::string weights = join(noise.names, ", ");
-  const std::string mend = "set those weights to 0, or accept this order";
+  const std::string fix = "set those weights to 0, or accept this order";
   const double size = std::max(pool.size(), 1U);
   if (site.policy.max_score > 0) {
     findings.add(Level::warning, "order-score",
                  fmt::format("in pool {} scores less than {:.2f} apart can be outweighed by {}",
                              pool.name, (std::ceil(noise.points / size) + 1) / 100, weights),
-                 mend);
+                 fix);
   }
   if (pool.tie_break != TieBreak::arrival || !noise.only_age) {
     findings.add(Level::warning, "order-tie-break",
                  fmt::format("in pool {} `tie_break: {}` is outweighed by {}", pool.name,
                              name_of(pool.tie_break), weights),
-                 mend);
+                 fix);
   }
 }
 
@@ -122,7 +122,7 @@ void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
 uint64_t top_qos_priority(const Site& site) {
   std::map<std::string, uint64_t> priorities;
   for (const auto& [name, qos] : site.accounting.qos) {
-    priorities[name] = parse_whole(setting(qos, "Priority")).value_or(0);
+    priorities[name] = qos.priority();
   }
   for (const Pool& pool : site.policy.pools) {
     for (const Tier& tier : pool.tiers) {

@@ -93,19 +93,18 @@ QosSettings read_qos_block(const Field& block, const Strings& tier_names) {
   return settings;
 }
 
-QosSettings qos_for(const Pool& pool, const Tier& tier) {
+Qos qos_for(const Pool& pool, const Tier& tier) {
   QosSettings settings = pool.enforced() ? tier.qos : QosSettings{};
   merge(settings, "Priority", std::to_string(tier.priority));
   merge(settings, "Flags", "DenyOnLimit");
-  if (const auto cap = tier_cap(pool, tier); cap && pool.enforced()) {
-    merge(settings, "MaxTRESPerUser", fmt::format("node={}", *cap));
-    merge(settings, "MaxTRESPerAccount", fmt::format("node={}", *cap));
-  }
   Strings victims = split(setting(settings, "Preempt"));
   for (std::string& victim : victims) victim = qos_name(pool.name, victim);
   settings["Preempt"] = join(victims);
-  drop_unset(settings);
-  return settings;
+  Qos qos = parse_qos(settings);
+  if (const auto cap = tier_cap(pool, tier); cap && pool.enforced()) {
+    qos.tres["MaxTRESPerUser"]["node"] = qos.tres["MaxTRESPerAccount"]["node"] = *cap;
+  }
+  return qos;
 }
 
 bool preempts_itself(const std::vector<Tier>& tiers, const Tier& tier) {

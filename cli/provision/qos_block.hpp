@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/io/fields.hpp"
-#include "common/policy/policy.hpp"
+#include "common/policy/qos_options.hpp"
 
 namespace nodeslot {
 
@@ -10,7 +10,7 @@ namespace nodeslot {
 QosSettings read_qos_block(const Field& block, const Strings& tier_names);
 
 // The whole of what the tier's QoS in this pool should be.
-QosSettings qos_for(const Pool& pool, const Tier& tier);
+Qos qos_for(const Pool& pool, const Tier& tier);
 
 // Whether `tier` preempts itself, directly or through others, which Slurm refuses.
 bool preempts_itself(const std::vector<Tier>& tiers, const Tier& tier);

@@ -36,7 +36,7 @@ void resolve_policy(Site& site, const UidLookup& uid_of, Findings& findings) {
     if (!uid) {
       findings.add(kBlocker, "user-missing",
                    fmt::format("runner user {} does not exist on this host", quote(user.name)),
-                   "create the user, or mend runner_users");
+                   "create the user, or fix runner_users");
     } else if (const auto [first, fresh] = seen.emplace(*uid, user.name); !fresh) {
       findings.add(
           kBlocker, "user-twice",

@@ -14,6 +14,7 @@ struct Site {
   Cluster cluster;
   Accounting accounting;
   std::vector<Job> jobs;
+  std::optional<Policy> active;  // what `policy` would replace
 };
 
 using UidLookup = std::function<std::optional<uint32_t>(const std::string&)>;
@@ -22,7 +23,9 @@ using UidLookup = std::function<std::optional<uint32_t>(const std::string&)>;
 void resolve_policy(Site& site, const UidLookup& uid_of, Findings& findings);
 
 // What in the cluster's set-up would defeat a cap or strand a job.
-void check_cluster(const Site& site, Findings& findings);
+void check_slurm_conf(const Site& site, Findings& findings);
+void check_accounting(const Site& site, Findings& findings);
+void check_partitions(const Site& site, Findings& findings);
 
 // Which parts of "tier, score, size, arrival" hold under the cluster's priority weights.
 void check_order(const Site& site, Findings& findings);
@@ -30,12 +33,18 @@ void check_order(const Site& site, Findings& findings);
 // What applying the policy would do to other people and to queued jobs.
 void check_impact(const Site& site, Findings& findings);
 
+// Jobs that an earlier policy placed, and that the caps of the pool they are now in would miss.
+void check_moved_jobs(const Site& site, Findings& findings);
+
 // All of the above: what plan, apply and doctor share.
 inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) {
   resolve_policy(site, uid_of, findings);
-  check_cluster(site, findings);
+  check_slurm_conf(site, findings);
+  check_accounting(site, findings);
+  check_partitions(site, findings);
   check_order(site, findings);
   check_impact(site, findings);
+  check_moved_jobs(site, findings);
 }
 
 // The highest QoS priority that the cluster will have under the policy.

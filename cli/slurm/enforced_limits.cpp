@@ -52,10 +52,10 @@ void load_enforced_limits(Strings accounts, Accounting& into) {
       answer, slurm_free_assoc_mgr_info_msg);
 
   for (const auto* qos : list_items<slurmdb_qos_rec_t>(answer->qos_list)) {
-    QosSettings& settings = into.qos[std::string(view(qos->name))];
-    if (qos->priority < NO_VAL) settings["Priority"] = std::to_string(qos->priority);
+    Qos& settings = into.qos[std::string(view(qos->name))];
+    if (qos->priority < NO_VAL) settings.options["Priority"] = std::to_string(qos->priority);
     if (const auto cap = nodes_in(qos->max_tres_pa))
-      settings["MaxTRESPerAccount"] = "node=" + std::to_string(*cap);
+      settings.tres["MaxTRESPerAccount"]["node"] = *cap;
   }
   for (const auto* one : list_items<slurmdb_assoc_rec_t>(answer->assoc_list)) {
     if (!view(one->user).empty()) continue;

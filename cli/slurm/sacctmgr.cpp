@@ -34,12 +34,12 @@ std::vector<Strings> show(const Strings& what, const Strings& fields) {
   return rows;
 }
 
-std::map<std::string, QosSettings> load_qos() {
+std::map<std::string, Qos> load_qos() {
   Strings fields = {"Name"};
   for (const QosOption& option : qos_options()) fields.emplace_back(option.name);
-  std::map<std::string, QosSettings> all;
+  std::map<std::string, Qos> all;
   for (const Strings& row : show({"qos"}, fields)) {
-    QosSettings& settings = all[row.front()];
+    QosSettings settings;
     size_t column = 1;
     for (const QosOption& option : qos_options()) {
       std::string value = row[column++];
@@ -49,8 +49,9 @@ std::map<std::string, QosSettings> load_qos() {
         // A flag or mode of a newer Slurm stays as it is, and so differs from the policy's.
         if (option.kind == QosOption::Kind::tres) throw;
       }
-      if (!value.empty()) settings.emplace(option.name, value);
+      settings.emplace(option.name, value);
     }
+    all[row.front()] = parse_qos(settings);
   }
   return all;
 }
@@ -64,7 +65,7 @@ std::vector<Association> load_associations(const std::string& cluster) {
                    .user = row[1],
                    .partition = row[2],
                    .parent = row[3],
-                   .node_cap = node_limit({{"GrpTRES", row[4]}}, "GrpTRES"),
+                   .node_cap = node_count(parse_tres(row[4])),
                    .qos = split(row[6]),
                    .default_qos = row[5]});
   }

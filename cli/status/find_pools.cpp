@@ -27,10 +27,9 @@ std::vector<PoolLimits> enforced_pools(const Accounting& accounting, std::string
           pools.back().partitions.push_back(partition.name);
       }
     }
-    pools.back().tiers[qos] = {
-        std::string(names->tier),
-        static_cast<uint32_t>(parse_whole(setting(settings->second, "Priority")).value_or(0)),
-        node_limit(settings->second, "MaxTRESPerAccount")};
+    pools.back().tiers[qos] = {std::string(names->tier),
+                               static_cast<uint32_t>(settings->second.priority()),
+                               settings->second.node_limit("MaxTRESPerAccount")};
   }
   return pools;
 }

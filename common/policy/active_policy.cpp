@@ -8,7 +8,6 @@ namespace nodeslot {
 namespace {
 
 using Json = nlohmann::json;
-constexpr uint32_t kVersion = 1;
 constexpr size_t kSizeLimit = 8 << 20;
 
 Json nullable(std::optional<uint32_t> value) { return value ? Json(*value) : Json(); }
@@ -68,8 +67,10 @@ Tier parse_tier(const Json& json) {
 }
 
 Policy parse_policy(const Json& json) {
-  if (const uint32_t version = whole(json, "version"); version != kVersion) {
-    fail("format version {}, but this nodeslot reads version {}", version, kVersion);
+  if (const uint32_t version = whole(json, "version");
+      version < 1 || version > kNewestActiveFormat) {
+    fail("format version {}, but this nodeslot reads up to version {}", version,
+         kNewestActiveFormat);
   }
   Policy policy;
   for (const Json& user : list(json, "runner_users")) {
@@ -98,8 +99,17 @@ StateFiles::StateFiles(std::string_view state_save_location)
       spare(folder + "/spare.json"),
       disabled(folder + "/disabled") {}
 
+uint32_t active_format_of(const Policy& /*policy*/) { return 1; }
+
+// 64-bit FNV-1a. std::hash may differ between builds.
+uint64_t digest_of(std::string_view text) {
+  uint64_t digest = 0xcbf29ce484222325;
+  for (const char byte : text) digest = (digest ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return digest;
+}
+
 std::string format_active_policy(const Policy& policy) {
-  Json json = {{"version", kVersion},
+  Json json = {{"version", active_format_of(policy)},
                {"runner_users", Json::array()},
                {"pools", Json::array()},
                {"max_score", policy.max_score},
@@ -144,10 +154,10 @@ Policy parse_active_policy(std::string_view text) {
   }
 }
 
-Policy read_active_policy(const std::string& path) {
+LoadedPolicy read_active_policy(const std::string& path) {
   const std::string text = read_file(path, kSizeLimit);
   try {
-    return parse_active_policy(text);
+    return {parse_active_policy(text), digest_of(text)};
   } catch (const Error& error) {
     fail("{}: {}", path, error.what());
   }

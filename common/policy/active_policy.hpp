@@ -22,10 +22,26 @@ struct StateFiles {
   std::string disabled;  // tells `nodeslot disable` from an accident; `active` overrules it
 };
 
+// This release reads every format version from 1 to this one.
+constexpr uint32_t kNewestActiveFormat = 1;
+
+// The oldest format version that expresses the policy. It is the one written, so that a plugin
+// still loaded from an older release reads every policy that uses nothing new.
+uint32_t active_format_of(const Policy& policy);
+
 std::string format_active_policy(const Policy& policy);
+
+// Tells one file's text from another's. Plugins and commands of different releases compare it, so
+// it must never change.
+uint64_t digest_of(std::string_view text);
+
+struct LoadedPolicy {
+  Policy policy;
+  uint64_t digest = 0;
+};
 
 // These throw Error for damage and for a newer format.
 Policy parse_active_policy(std::string_view text);
-Policy read_active_policy(const std::string& path);
+LoadedPolicy read_active_policy(const std::string& path);
 
 }  // namespace nodeslot

@@ -66,7 +66,7 @@ void measure(const Request& request, Placement& placement, Decision& decision) {
   const Claims& claims = request.claims;
   if (!claims.count_problem.empty()) {
     if (takes_declared_size(request)) {
-      refuse(decision, Cause::node_count, claims.count_problem + "; mend it, or pass --nodes");
+      refuse(decision, Cause::node_count, claims.count_problem + "; fix it, or pass --nodes");
     } else {
       decision.messages.push_back(claims.count_problem + "; ignored");
     }

@@ -155,11 +155,6 @@ std::optional<uint64_t> tres_count(std::string_view name, std::string_view text)
   return static_cast<uint64_t>(count);
 }
 
-std::string clearing_value(const QosOption& option) {
-  if (option.kind == Kind::modes) return "cluster";
-  return option.name == "Priority" ? "0" : "-1";
-}
-
 }  // namespace
 
 std::span<const QosOption> qos_options() { return kOptions; }
@@ -222,35 +217,35 @@ std::string_view setting(const QosSettings& settings, std::string_view option) {
   return found == settings.end() ? std::string_view() : found->second;
 }
 
-std::optional<uint32_t> node_limit(const QosSettings& settings, std::string_view option) {
-  const Tres tres = parse_tres(setting(settings, option));
+std::optional<uint32_t> node_count(const Tres& tres) {
   const auto found = tres.find("node");
   if (found == tres.end()) return std::nullopt;
   return static_cast<uint32_t>(std::min<uint64_t>(found->second, UINT32_MAX));
 }
 
-Strings qos_arguments(const QosSettings& from, const QosSettings& to) {
-  Strings arguments;
+Tres Qos::limits(std::string_view option) const {
+  const auto found = tres.find(option);
+  return found == tres.end() ? Tres{} : found->second;
+}
+
+std::optional<uint32_t> Qos::node_limit(std::string_view option) const {
+  return node_count(limits(option));
+}
+
+uint64_t Qos::priority() const { return parse_whole(setting(options, "Priority")).value_or(0); }
+
+Qos parse_qos(const QosSettings& settings) {
+  Qos qos;
   for (const QosOption& option : kOptions) {
-    const std::string_view had = setting(from, option.name);
-    std::string value(setting(to, option.name));
-    if (had == value) continue;
-    if (option.kind == Kind::names && value.empty()) {
-      arguments.push_back(fmt::format("{}-={}", option.name, had));
-      continue;
-    }
+    const std::string_view value = setting(settings, option.name);
+    if (value.empty()) continue;
     if (option.kind == Kind::tres) {
-      // sacctmgr merges TRES, so each one that goes is cleared by name.
-      const Tres kept = parse_tres(value);
-      for (const auto& [name, count] : parse_tres(had)) {
-        if (!kept.contains(name)) value += (value.empty() ? "" : ",") + name + "=-1";
-      }
-    } else if (value.empty()) {
-      value = clearing_value(option);
+      qos.tres.emplace(option.name, parse_tres(value));
+    } else {
+      qos.options.emplace(option.name, value);
     }
-    arguments.push_back(fmt::format("{}={}", option.name, value));
   }
-  return arguments;
+  return qos;
 }
 
 }  // namespace nodeslot

@@ -38,12 +38,24 @@ using Tres = std::map<std::string, uint64_t>;
 // Memory is in MB. Throws Error.
 Tres parse_tres(std::string_view text);
 std::string format_tres(const Tres& tres);
+std::optional<uint32_t> node_count(const Tres& tres);
 
 // Empty if unset.
 std::string_view setting(const QosSettings& settings, std::string_view option);
-std::optional<uint32_t> node_limit(const QosSettings& settings, std::string_view option);
 
-// The sacctmgr arguments that turn `from` into `to`.
-Strings qos_arguments(const QosSettings& from, const QosSettings& to);
+// A QoS with its limits on TRES, and so its caps, as numbers.
+struct Qos {
+  QosSettings options;                            // all but those of Kind::tres
+  std::map<std::string, Tres, std::less<>> tres;  // by option; none is empty
+
+  [[nodiscard]] Tres limits(std::string_view option) const;
+  [[nodiscard]] std::optional<uint32_t> node_limit(std::string_view option) const;
+  [[nodiscard]] uint64_t priority() const;
+
+  bool operator==(const Qos&) const = default;
+};
+
+// From canonical values; empty ones are left out.
+Qos parse_qos(const QosSettings& settings);
 
 }  // namespace nodeslot

@@ -19,7 +19,7 @@ int (*submit_hook)(job_desc_msg_t*, uint32_t, char**);
 
 // The fixture's policy with `scale` times the pools and tiers, all the new ones tried first.
 void publish(int64_t scale) {
-  const Policy usual = read_active_policy(PROJECT_DIR "/tests/fixtures/active-v1.json");
+  const Policy usual = read_active_policy(PROJECT_DIR "/tests/fixtures/active-v1.json").policy;
   Policy policy = usual;
   std::vector<Tier> tiers = usual.pools[0].tiers;
   for (int64_t copy = 1; copy < scale; ++copy) {

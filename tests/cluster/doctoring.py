@@ -4,7 +4,7 @@ from harness import *
 
 
 def finding(check, *flags, status):
-    """The messages and mends of one check."""
+    """The messages and fixes of one check."""
     result = run("nodeslot", "doctor", "--format=json", *flags, check=False)
     report = json.loads(result.stdout)
     assert (result.returncode, report["ok"]) == (status, status == 0)

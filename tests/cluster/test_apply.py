@@ -66,7 +66,7 @@ tiers:
 def test_a_new_policy_takes_effect_under_a_stream_of_submissions():
     apply(policy())
     with ThreadPoolExecutor() as threads:
-        renamed = policy(pool={"account": "ci2"}, pr={"name": "review"})
+        renamed = policy(pr={"name": "review"})
         ids = [sbatch("-H", env=github(PR))]
         applying = threads.submit(apply, renamed, "--prune")
         while not applying.done():
@@ -74,7 +74,7 @@ def test_a_new_policy_takes_effect_under_a_stream_of_submissions():
         applying.result()
     ids.append(sbatch("-H", env=github(PR)))
     placed = {int(row["JobID"]): (row["Account"], row["QOS"]) for row in jobs()}
-    old, new = ("ci", "ns-h100-pr"), ("ci2", "ns-h100-review")
+    old, new = ("ci", "ns-h100-pr"), ("ci", "ns-h100-review")
     switch = [placed[each] for each in ids].index(new)
     assert switch > 0 and [placed[each] for each in ids] == [old] * switch + [new] * (len(ids) - switch)
 

@@ -78,6 +78,52 @@ def test_two_applies_at_once(tmp_path):
     assert job(sbatch("-H", env=github(PR)))["QOS"] == f"ns-h100-{last.stem}"
 
 
+def test_disable_stops_an_apply_that_hangs(tmp_path):
+    write_policy(renamed("hung"))
+    env = after_each_change(tmp_path, f"{{ touch {tmp_path}/hung; until [ -e {tmp_path}/go ]; do sleep 0.1; done; }}")
+    applying = spawn(*APPLY, env=env, log=subprocess.PIPE)
+    try:
+        wait_for((tmp_path / "hung").exists)
+        assert "apply is still running" in run("nodeslot", "disable").stdout
+        assert job(sbatch("-H"))["Account"] == "science"
+    finally:
+        (tmp_path / "go").touch()
+    assert b"stays disabled" in applying.communicate(timeout=60)[1]
+    assert applying.returncode == 1 and not ACTIVE.exists()
+
+
+@pytest.mark.parametrize("meanwhile, complaint", [
+    (lambda: run("nodeslot", "disable", user="slurm"), "stays disabled"),
+    (lambda: apply(policy(pool={"max_nodes": 5})), "the cluster changed"),
+], ids=["disable", "apply"])
+def test_an_apply_at_its_prompt_holds_up_nobody_and_undoes_nothing(meanwhile, complaint):
+    write_policy(renamed("asked"))
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(["nodeslot", "apply"], text=True, **pipes) as asking:
+        assert any(line.startswith("# publish") for line in asking.stdout)
+        assert "Waiting" not in meanwhile().stderr
+        assert complaint in asking.communicate("y\n", timeout=60)[1]
+    assert asking.returncode == 1 and sacctmgr("show", "qos", "ns-h100-asked") == ""
+
+
+def test_apply_and_doctor_say_when_the_plugin_did_not_take_the_policy(tmp_path, undo):
+    first = sbatch("-H")
+    assert "does not say" not in apply(policy(pool={"max_nodes": 7})).stdout
+    assert sbatch("-H") == first + 1
+    undo("nodeslot", "disable")
+    write_policy(policy(pool={"max_nodes": 6}))
+    # Root can read the new file, and slurmctld cannot.
+    env = after_each_change(tmp_path, f"chmod 600 {ACTIVE}.next")
+    for result in run(*APPLY, env=env, check=False), run(*APPLY, check=False):
+        assert result.returncode == 1 and "Applied" not in result.stdout
+        assert "did not take the active policy, so an earlier policy still places the jobs" in result.stderr
+    assert record(sbatch("-H"))["pool_cap"] == 7
+    assert "policy-not-loaded" in run("nodeslot", "doctor", check=False).stdout
+    ACTIVE.chmod(0o644)
+    run(*APPLY)
+    assert record(sbatch("-H"))["pool_cap"] == 6
+
+
 def test_a_full_disk_changes_nothing_and_disable_still_works(tmp_path, undo):
     load, folder = Load(), ACTIVE.parent
     shutil.copytree(folder, tmp_path / "copy")

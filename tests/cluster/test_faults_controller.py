@@ -31,7 +31,7 @@ def test_killed_restarted_and_reconfigured(stopped):
 @pytest.mark.parametrize("damage", [
     lambda: ACTIVE.write_text(ACTIVE.read_text()[:200]),
     lambda: ACTIVE.unlink(),
-    lambda: ACTIVE.write_text(json.dumps({**json.loads(ACTIVE.read_text()), "version": 2})),
+    lambda: ACTIVE.write_text(json.dumps({**json.loads(ACTIVE.read_text()), "version": 999})),
 ], ids=["truncated", "deleted", "newer"])
 def test_a_damaged_active_policy_also_across_a_restart(damage):
     def complaints():

@@ -1,9 +1,37 @@
+"""slurmdbd keeps every test's jobs, so each test has a pool of its own and reads only its rows."""
+
 import csv
+import itertools
 
 import pytest
 from harness import *
 
-pytestmark = pytest.mark.usefixtures("usual_policy", "login_node")
+pytestmark = pytest.mark.usefixtures("login_node")
+NUMBERS = itertools.count()
+
+
+class OwnPool:
+    def __init__(self):
+        self.name = f"pool{next(NUMBERS)}"
+        self.repository = f"example/{self.name}"
+
+    def apply(self, **changes):
+        content = policy(pool=changes)
+        apply({**content, "pools": {self.name: content["pools"]["h100"]}})
+
+    def env(self, *more, **variables):
+        return github(*more, GITHUB_REPOSITORY=self.repository, **variables)
+
+    def owns(self, row):
+        return row.get("pool") == self.name or row.get("repository") == self.repository
+
+    def rows(self, section, since="1h"):
+        return [row for row in nodeslot_json("report", f"--since={since}")[section] if self.owns(row)]
+
+
+@pytest.fixture
+def pool():
+    return OwnPool()
 
 
 def sacct(job_id, *fields):
@@ -17,16 +45,9 @@ def finish(*ids):
     wait_for(lambda: all(any("nodeslot" in row[-1] for row in sacct(each, "AdminComment")[-1:]) for each in ids))
 
 
-def rows_of(section, **wanted):
-    return [row for row in nodeslot_json("report", "--since=1h")[section] if wanted.items() <= row.items()]
-
-
-def test_an_empty_report_says_so():
-    assert nodeslot("report").stdout == "No job with a nodeslot record in the last 7 d.\n"
-
-
-def test_figures_agree_with_sacct_and_take_in_live_jobs():
-    env = github(PR, GITHUB_REPOSITORY="example/figures")
+def test_figures_agree_with_sacct_and_take_in_live_jobs(pool):
+    pool.apply()
+    env = pool.env(PR)
     ids = [sbatch("-N5", "--exclusive", "--wrap", "sleep 2", env=env) for _ in range(3)]
     sbatch("--wrap", "true", user="researcher")
     wait_state(ids[-1], "COMPLETED")
@@ -37,18 +58,19 @@ def test_figures_agree_with_sacct_and_take_in_live_jobs():
     expected = {"jobs": 4, "started": 3, "median_wait_seconds": waits[1], "p95_wait_seconds": waits[2],
                 "node_hours": round(sum(5 * (end - start) for start, end in times) / 3600, 4)}
     assert waits[2] >= 4 and job(never)["State"] == "PENDING"
-    assert rows_of("by_repository", repository="example/figures") == [{"repository": "example/figures", **expected}]
-    assert rows_of("by_size", nodes=5) == [{"pool": "h100", "nodes": 5, **expected}]
-    assert rows_of("by_tier", tier="pr") == [{"pool": "h100", "tier": "pr", **expected}]
-    assert rows_of("by_pool") == [{"pool": "h100", **expected}]
+    assert pool.rows("by_repository") == [{"repository": pool.repository, **expected}]
+    assert pool.rows("by_size") == [{"pool": pool.name, "nodes": 5, **expected}]
+    assert pool.rows("by_tier") == [{"pool": pool.name, "tier": "pr", **expected}]
+    assert pool.rows("by_pool") == [{"pool": pool.name, **expected}]
     wait_for(lambda: time.time() > times[-1][1] + 3)
-    assert nodeslot_json("report", "--since=1s")["by_pool"][0]["started"] == 0
+    assert pool.rows("by_pool", since="1s")[0]["started"] == 0
 
 
-def test_a_requeued_job_counts_once():
-    job_id = sbatch("-N2", env=github(GITHUB_REPOSITORY="example/requeue"))
+def test_a_requeued_job_counts_once(pool):
+    pool.apply()
+    job_id = sbatch("-N2", env=pool.env())
     wait_state(job_id, "RUNNING")
-    assert rows_of("by_repository", repository="example/requeue")[0]["started"] == 1
+    assert pool.rows("by_repository")[0]["started"] == 1
     run("scontrol", "requeue", job_id)
     wait_state(job_id, "PENDING")
     # Not at once: slurmd refuses a start in the second in which it revoked the last one.
@@ -56,40 +78,42 @@ def test_a_requeued_job_counts_once():
     wait_state(job_id, "RUNNING")
     finish(job_id)
     assert len(sacct(job_id, "Start")) == 2
-    assert [(row["jobs"], row["started"]) for row in rows_of("by_repository", repository="example/requeue")] == [(1, 1)]
+    assert [(row["jobs"], row["started"]) for row in pool.rows("by_repository")] == [(1, 1)]
 
 
-def test_mismatches_name_the_workflow_and_its_text_stays_text():
+def test_mismatches_name_the_workflow_and_its_text_stays_text(pool):
+    pool.apply()
     workflow = '=cmd|"x",<b>[a](http://b)\x1b\n'
-    env = github(GITHUB_WORKFLOW=workflow + ".", NODE_COUNT=3)
+    env = pool.env(GITHUB_WORKFLOW=workflow + ".", NODE_COUNT=3)
     ids = [sbatch(*options, env=env) for options in (["-N2"], ["-N2"], ["-N3"], ["-N2-4"], [], ["-N1", ":", "-N2"])]
     set_comment(ids[0], "another|plugin's\ntext " + job(ids[0])["admin_comment"])
     finish(*ids)
-    assert rows_of("mismatches") == [{"repository": "example/bench", "workflow": workflow + ".", "declared_nodes": 3,
+    assert pool.rows("mismatches") == [{"repository": pool.repository, "workflow": workflow + ".", "declared_nodes": 3,
                                       "requested_nodes": 2, "jobs": 2}]
-    (row,) = [row for row in csv.DictReader(nodeslot("report", "--format=csv").stdout.splitlines()) if row["section"] == "mismatches"]
+    (row,) = [row for row in csv.DictReader(nodeslot("report", "--format=csv").stdout.splitlines()) if row["section"] == "mismatches"
+              and pool.owns(row)]
     assert (row["workflow"], row["jobs"]) == ('\'=cmd|"x",<b>[a](http://b)\\x1b\\x0a.', "2")
     assert r'| =cmd\|"x",&lt;b&gt;\[a\](http\://b)\\x1b\\x0a. | 3 | 2 | 2 |' in nodeslot("report", "--format=markdown").stdout
     assert "\x1b" not in nodeslot("report").stdout
 
 
-def test_observe_mode_shows_what_the_caps_would_have_touched():
-    apply(policy(pool={"mode": "observe"}))
-    large = sbatch("-N10", "--exclusive", env=github(PR))
-    sharing = [sbatch("-w", "n12", env=github()) for _ in range(2)]
+def test_observe_mode_shows_what_the_caps_would_have_touched(pool):
+    pool.apply(mode="observe")
+    large = sbatch("-N10", "--exclusive", env=pool.env(PR))
+    sharing = [sbatch("-w", "n12", env=pool.env()) for _ in range(2)]
     wait_for(lambda: len(jobs("-t", "R")) == 3)
-    waiting = sbatch("-N4", "--exclusive", env=github())
+    waiting = sbatch("-N4", "--exclusive", env=pool.env())
     since = time.time()
     wait_for(lambda: time.time() > since + 2)
 
     def peaks():
         return [(row["tier"], row["cap"], row["peak_in_use"], row["peak_demand"], row["over_cap_seconds"] > 0, row["would_refuse"])
-                for row in rows_of("observed")]
+                for row in pool.rows("observed")]
 
     expected = [(None, 8, 11, 15, True, 1), ("default", 4, 1, 5, False, 0), ("pr", 6, 10, 10, True, 1)]
     assert peaks() == expected
     finish(waiting)
     finish(large, *sharing)
     assert peaks() == expected
-    (refusal,) = rows_of("would_refuse")
+    (refusal,) = pool.rows("would_refuse")
     assert refusal["job"] == large and "needs 10 nodes" in refusal["reason"]

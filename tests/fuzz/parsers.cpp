@@ -44,7 +44,8 @@ void policy_file(std::string_view text) {
 void active_policy(std::string_view text) { place(parse_active_policy(text), {}); }
 
 void claims(std::string_view text) {
-  static const Policy policy = read_active_policy(PROJECT_DIR "/tests/fixtures/active-v1.json");
+  static const Policy policy =
+      read_active_policy(PROJECT_DIR "/tests/fixtures/active-v1.json").policy;
   const auto raw = decode_claims(text);
   if (!raw) return;
   require(decode_claims(encode_claims(*raw)) == raw);

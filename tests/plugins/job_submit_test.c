@@ -93,10 +93,10 @@ static void passes_jobs_without_a_policy_and_says_so_once(void** state) {
 
 static void keeps_the_last_good_policy(void** state) {
   start_with_policy();
-  publish("active.json", "{\"version\":2}");
+  publish("active.json", "{\"version\":999}");
   init();
   assert_true(is_managed());
-  assert_contains(logged, "format version 2");
+  assert_contains(logged, "format version 999");
   unlink(state_path("active.json"));
   init();
   assert_true(is_managed());
@@ -121,6 +121,31 @@ static void notices_a_new_policy_by_itself(void** state) {
   }
 }
 
+static void answers_only_an_admins_probe_of_this_cluster(void** state) {
+  slurm_conf.cluster_name = "here";
+  slurm_conf.slurm_user_id = 900;
+  init();
+  job_desc_msg_t job;
+  blank_job(&job, OTHER_USER);
+  job.name = "nodeslot-probe@here";
+  char* message = NULL;
+  assert_int_equal(job_submit(&job, OTHER_USER, &message), SLURM_SUCCESS);
+  assert_null(message);
+  assert_int_equal(job_submit(&job, 900, &message), ESLURM_NOT_SUPPORTED);
+  assert_contains(message, " policy=none");
+  slurm_xfree((void**)&message);
+
+  start_with_policy();
+  assert_int_equal(job_submit(&job, 0, &message), ESLURM_NOT_SUPPORTED);
+  assert_contains(message, " policy=");
+  assert_null(strstr(message, "none"));
+  slurm_xfree((void**)&message);
+  assert_int_equal(job_submit(&job, 0, NULL), ESLURM_NOT_SUPPORTED);
+  job.name = "nodeslot-probe@elsewhere";
+  assert_int_equal(job_submit(&job, 0, &message), SLURM_SUCCESS);
+  assert_null(message);
+}
+
 int main(int argc, char** argv) {
   plugin_path = argv[1];
   const struct CMUnitTest tests[] = {
@@ -134,6 +159,7 @@ int main(int argc, char** argv) {
       TEST(keeps_the_last_good_policy),
       TEST(starts_from_the_spare_copy),
       TEST(notices_a_new_policy_by_itself),
+      TEST(answers_only_an_admins_probe_of_this_cluster),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

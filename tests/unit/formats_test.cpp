@@ -1,5 +1,6 @@
 // What users have stored must open, whole, in every later release. Never edit these fixtures.
 #include "cli/provision/policy_file.hpp"
+#include "common/policy/probe.hpp"
 #include "common/policy/record.hpp"
 #include "support.hpp"
 
@@ -65,8 +66,25 @@ TEST(PolicyFormats, ADamagedOrNewerActivePolicyIsAnError) {
   for (size_t size = 0; size + 2 < text.size(); size += 7) {
     EXPECT_THROW(parse_active_policy(text.substr(0, size)), Error);
   }
-  EXPECT_THAT(error_from([] { parse_active_policy(R"({"version":2})"); }),
-              HasSubstr("format version 2"));
+  EXPECT_THAT(error_from([] { parse_active_policy(R"({"version":999})"); }),
+              HasSubstr("format version 999"));
+}
+
+TEST(PolicyFormats, APolicyThatUsesNothingNewIsWrittenAsVersion1) {
+  EXPECT_EQ(active_format_of(usual_policy()), 1);
+  EXPECT_THAT(format_active_policy(usual_policy()), HasSubstr("\"version\": 1\n"));
+}
+
+TEST(ProbeFormat, TheDigestAndTheAnswerNeverChange) {
+  EXPECT_EQ(digest_of("foobar"), 0x85944171f73967e8);  // FNV-1a's published value
+  const PluginState state{"1.2.3", 4, UINT64_MAX};
+  const std::string answer = "nodeslot-state: release=1.2.3 format=4 policy=18446744073709551615";
+  EXPECT_EQ(format_plugin_state(state), answer);
+  EXPECT_EQ(
+      find_plugin_state("sbatch: error: lua\nsbatch: error: " + answer + " later=1\nformat=9"),
+      state);
+  EXPECT_EQ(find_plugin_state(format_plugin_state({"1", 1, {}})), (PluginState{"1", 1, {}}));
+  EXPECT_FALSE(find_plugin_state("sbatch: Job 7 to start at noon"));
 }
 
 }  // namespace nodeslot

@@ -84,19 +84,9 @@ TEST(Qos, TheTiersOptionsMergeWithTheCaps) {
   const Policy policy = edited("MaxWall: \"08:00:00\"",
                                "flags: nodecay, MaxTRESPU: mem=1G, MaxCPUsPU: 1_000, MaxWall: -1");
   EXPECT_EQ(qos_for(policy.pools[0], policy.pools[0].tiers[1]),
-            (QosSettings{{"Flags", "DenyOnLimit,NoDecay"},
-                         {"MaxTRESPerAccount", "node=6"},
-                         {"MaxTRESPerUser", "cpu=1000,mem=1024,node=6"},
-                         {"Priority", "200"}}));
-}
-
-TEST(Qos, WhatGoesIsCleared) {
-  EXPECT_THAT(qos_arguments({{"GrpTRES", "cpu=1,mem=2"},
-                             {"MaxWall", "01:00:00"},
-                             {"Preempt", "a"},
-                             {"Priority", "5"}},
-                            {{"GrpTRES", "cpu=1"}, {"Priority", "5"}}),
-              ElementsAre("GrpTRES=cpu=1,mem=-1", "MaxWall=-1", "Preempt-=a"));
+            (Qos{{{"Flags", "DenyOnLimit,NoDecay"}, {"Priority", "200"}},
+                 {{"MaxTRESPerAccount", {{"node", 6}}},
+                  {"MaxTRESPerUser", {{"cpu", 1000}, {"mem", 1024}, {"node", 6}}}}}));
 }
 
 }  // namespace nodeslot

@@ -1,0 +1,25 @@
+// How nodeslot tells its own objects in slurmdbd from other people's.
+#pragma once
+
+#include "cli/provision/site.hpp"
+
+namespace nodeslot {
+
+// In an account's description. It names the cluster, since clusters that share a slurmdbd share
+// its accounts.
+inline std::string account_mark(const Site& site) {
+  return "[nodeslot " + site.cluster.name() + "]";
+}
+
+inline bool owns_account(const Site& site, const std::string& account) {
+  const auto found = site.accounting.account_descriptions.find(account);
+  return found != site.accounting.account_descriptions.end() &&
+         found->second.find(account_mark(site)) != std::string::npos;
+}
+
+inline bool owns_qos(const Site& site, const std::string& qos) {
+  const auto gate = site.accounting.gates.find(qos);
+  return gate != site.accounting.gates.end() && gate->second.cluster == site.cluster.name();
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,75 @@
+#include "cli/provision/prune.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/provision/ownership.hpp"
+
+namespace nodeslot {
+namespace {
+
+Strings left_over_qos(const Site& site) {
+  Strings left;
+  for (const auto& [name, gate] : site.accounting.gates) {
+    const auto names = split_qos_name(name);
+    if (!names || !owns_qos(site, name)) continue;
+    const Pool* pool = site.policy.pool_named(names->pool);
+    if (pool == nullptr || pool->tier_named(names->tier) == nullptr) left.push_back(name);
+  }
+  return left;
+}
+
+bool has_left_over_cap(const Site& site, const Association& association) {
+  const auto uses = [&](const Pool& pool) { return pool.account == association.account; };
+  return association.user.empty() && association.node_cap &&
+         owns_account(site, association.account) &&
+         std::none_of(site.policy.pools.begin(), site.policy.pools.end(), uses);
+}
+
+// Unlisted first: on 22.05, deleting a listed QoS corrupts the list.
+Changes qos_deletions(const Accounting& accounting, const Strings& names) {
+  Changes changes;
+  for (const Association& association : accounting.associations) {
+    Strings kept = association.qos;
+    std::erase_if(kept, [&](const std::string& qos) { return contains(names, qos); });
+    if (!association.has_own_qos || kept == association.qos) continue;
+    AssociationEdit edit{.qos = kept};
+    if (contains(names, association.default_qos)) edit.default_qos = "";
+    changes.push_back(edit_of(association, edit));
+  }
+  for (const std::string& name : names) {
+    if (accounting.qos.contains(name)) changes.emplace_back(DeleteQos{name});
+    changes.emplace_back(DeleteGate{name});
+  }
+  return changes;
+}
+
+}  // namespace
+
+Changes plan_pruning(const Site& site, bool prune, Findings& findings) {
+  const auto may_go = [&](std::string_view what, const std::string& name, std::string Job::*field) {
+    const auto users = static_cast<uint64_t>(std::count_if(
+        site.jobs.begin(), site.jobs.end(),
+        [&](const Job& job) { return job.state != Job::State::ended && job.*field == name; }));
+    if (prune && users == 0) return true;
+    findings.add(Finding::Level::note, "left-over",
+                 fmt::format("{} {} is no longer in the policy{}", what, name,
+                             users > 0 ? " but stays for " + counted(users, "job") : ""),
+                 users > 0 ? "run nodeslot apply --prune when they have ended"
+                           : "nodeslot apply --prune removes it");
+    return false;
+  };
+  Strings unused;
+  for (const std::string& name : left_over_qos(site)) {
+    if (may_go("QoS", name, &Job::qos)) unused.push_back(name);
+  }
+  Changes changes = qos_deletions(site.accounting, unused);
+  for (const Association& association : site.accounting.associations) {
+    if (has_left_over_cap(site, association) &&
+        may_go("the cap on account", association.account, &Job::account)) {
+      changes.push_back(edit_of(association, {.cap = NodeCap{}}));
+    }
+  }
+  return changes;
+}
+
+}  // namespace nodeslot

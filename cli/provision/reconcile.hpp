@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cli/provision/changes.hpp"
+#include "cli/provision/site.hpp"
+
+namespace nodeslot {
+
+// The changes, in a working order, that bring slurmdbd in line with the policy. They delete
+// nothing. Without `adopt`, an object that nodeslot did not create is a blocker.
+Changes plan_changes(const Site& site, bool adopt, Findings& findings);
+
+}  // namespace nodeslot

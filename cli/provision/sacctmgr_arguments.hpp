@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/provision/changes.hpp"
+#include "scheduler/cluster.hpp"
+
+namespace nodeslot {
+
+// The arguments of the `sacctmgr -i` that makes this change.
+Strings sacctmgr_arguments(const Change& change, const Cluster& cluster);
+
+}  // namespace nodeslot

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "cli/slurm/controller.hpp"
+#include "common/policy/probe.hpp"
+
+namespace nodeslot {
+
+// Whether this user is one whom the plugin answers: root or SlurmUser.
+bool may_probe_plugin(const LocalConfig& config);
+
+// Asks the job_submit plugin that slurmctld has loaded, and creates no job. There is no answer if
+// slurmctld is down, the plugin is not loaded or is too old to answer, or an earlier job_submit
+// plugin refuses the test job.
+std::optional<PluginState> probe_plugin(const LocalConfig& config);
+
+// The same, but a plugin that has another policy gets the time to notice this one.
+std::optional<PluginState> probe_plugin_for(uint64_t digest, const LocalConfig& config);
+
+}  // namespace nodeslot

@@ -1,0 +1,29 @@
+// How a command asks the job_submit plugin what it has loaded: root or SlurmUser submits a job with
+// a special name, and the plugin refuses it with the answer as its message. Commands and plugins
+// of different releases meet here, so fields may be added and none may change.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace nodeslot {
+
+// The cluster's name follows, since a federation shows a test job to all its clusters.
+constexpr std::string_view kProbeJobName = "nodeslot-probe@";
+
+struct PluginState {
+  std::string release;
+  uint32_t newest_format = 1;      // of the active policy
+  std::optional<uint64_t> digest;  // of the policy in force, if there is one
+
+  bool operator==(const PluginState&) const = default;
+};
+
+std::string format_plugin_state(const PluginState& state);
+
+// Finds the answer among a client's other messages.
+std::optional<PluginState> find_plugin_state(std::string_view messages);
+
+}  // namespace nodeslot

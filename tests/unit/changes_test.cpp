@@ -1,0 +1,191 @@
+#include "cli/provision/drift.hpp"
+#include "cli/provision/prune.hpp"
+#include "cli/provision/reconcile.hpp"
+#include "cli/provision/sacctmgr_arguments.hpp"
+#include "sites.hpp"
+
+namespace nodeslot {
+namespace {
+
+Strings lines_of(const Changes& changes, const Site& site) {
+  Strings lines;
+  for (const Change& change : changes)
+    lines.push_back(join(sacctmgr_arguments(change, site.cluster), " "));
+  return lines;
+}
+
+Strings planned_lines(const Site& site) {
+  Findings unused;
+  return lines_of(plan_changes(site, true, unused), site);
+}
+
+TEST(Changes, AFreshClusterGetsEachGateBeforeItsQos) {
+  Site site = fresh_site();
+  const std::string gate =
+      " server=nodeslot type=license count=1000000 cluster=c allowed=100 Description=" +
+      format_pool_note(site.policy.pools[0]);
+  EXPECT_THAT(
+      planned_lines(site),
+      ElementsAre("add resource name=ns-h100-pr" + gate,
+                  "add qos ns-h100-pr Flags=DenyOnLimit MaxTRESPerAccount=node=6 "
+                  "MaxTRESPerUser=node=6 Priority=200",
+                  "add resource name=ns-h100-rest" + gate,
+                  "add qos ns-h100-rest Flags=DenyOnLimit Priority=100",
+                  "add account name=ci cluster=c parent=root QOS=normal,ns-h100-pr,ns-h100-rest "
+                  "GrpTRES=node=8 Description=[nodeslot c]",
+                  "add user name=gha account=ci cluster=c"));
+  site.cluster.quirks.licence_share_is_percentallowed = true;
+  EXPECT_THAT(planned_lines(site).at(0), HasSubstr(" percentallowed=100 "));
+  site.policy.pools[0].mode = Mode::observe;
+  EXPECT_THAT(planned_lines(site), IsEmpty());
+}
+
+TEST(Changes, OnlyWhatDiffersIsChanged) {
+  const std::string account = "modify account where name=ci cluster=c set ";
+  const std::string pr = "modify qos where name=ns-h100-pr set ";
+  for (const SiteCase& one : std::vector<SiteCase>{
+           {"nothing", [](Site&) {}, {}},
+           {"a lower cap",
+            [](Site& s) { s.policy.pools[0].max_nodes = 7; },
+            {account + "GrpTRES=node=7"}},
+           {"no cap",
+            [](Site& s) { s.policy.pools[0].max_nodes.reset(); },
+            {account + "GrpTRES=node=-1"}},
+           {"no tier cap",
+            [](Site& s) { s.policy.pools[0].tiers[0].max_nodes.reset(); },
+            {pr + "MaxTRESPerAccount=node=-1 MaxTRESPerUser=node=-1"}},
+           {"what goes is cleared",
+            [](Site& s) {
+              s.policy.pools[0].tiers[0].qos = {{"GrpTRES", "cpu=1"}};
+              Qos& live = s.accounting.qos["ns-h100-pr"];
+              live.tres["GrpTRES"] = {{"cpu", 1}, {"mem", 2}};
+              live.options.insert({{"MaxWall", "01:00:00"}, {"PreemptMode", "cancel"}});
+            },
+            {pr + "GrpTRES=cpu=1,mem=-1 MaxWall=-1 PreemptMode=cluster"}},
+           {"preemption is turned round with no loop on the way",
+            [](Site& s) {
+              s.policy.pools[0].tiers[0].qos = {{"Preempt", "rest"}};
+              s.accounting.qos["ns-h100-rest"].options["Preempt"] = "ns-h100-pr";
+            },
+            {"modify qos where name=ns-h100-rest set Preempt-=ns-h100-pr",
+             "modify qos where name=ns-h100-rest set Preempt-=ns-h100-pr",
+             pr + "Preempt=ns-h100-rest"}},
+           {"a new parent",
+            [](Site& s) {
+              s.policy.pools[0].parent_account = "lab";
+              s.accounting.associations.push_back({"lab", "", "", "root", {}, {}, false, ""});
+            },
+            {account + "parent=lab"}},
+           {"a user's own list of one keeps its default",
+            [](Site& s) {
+              s.accounting.associations[2].qos = {"low"};
+              s.accounting.associations[2].has_own_qos = true;
+            },
+            {"modify user where name=gha account=ci cluster=c partition=\"\" set "
+             "QOS=low,ns-h100-pr,ns-h100-rest DefaultQOS=low"}},
+           {"an adopted account",
+            [](Site& s) { s.accounting.account_descriptions["ci"] = "ours"; },
+            {"modify account where name=ci set Description=ours [nodeslot c]"}},
+       }) {
+    Site site = applied_site();
+    one.edit(site);
+    EXPECT_EQ(planned_lines(site), one.expected) << one.name;
+  }
+}
+
+TEST(Changes, OtherPeoplesObjectsBlock) {
+  for (const SiteCase& one : std::vector<SiteCase>{
+           {"a QoS", [](Site& s) { s.accounting.gates.erase("ns-h100-pr"); }, {"blocker not-ours"}},
+           {"an account",
+            [](Site& s) { s.accounting.account_descriptions["ci"] = "[nodeslot d]"; },
+            {"blocker not-ours"}},
+           {"a gate",
+            [](Site& s) { s.accounting.gates["ns-h100-pr"].cluster = "d"; },
+            {"blocker other-cluster"}},
+           {"no parent",
+            [](Site& s) { s.policy.pools[0].parent_account = "lab"; },
+            {"blocker parent-missing"}},
+       }) {
+    Site site = applied_site();
+    one.edit(site);
+    Findings findings;
+    plan_changes(site, false, findings);
+    EXPECT_EQ(verdicts(findings), one.expected) << one.name;
+  }
+}
+
+TEST(Changes, PruningUnlistsFirstAndWaitsForJobs) {
+  Site site = applied_site();
+  Pool& pool = site.policy.pools[0];
+  pool.tiers.erase(pool.tiers.begin());
+  pool.account = "ci2";
+  site.accounting.associations[1].default_qos = "ns-h100-pr";
+  add_pr_job(site, Job::State::ended);
+  Findings findings;
+  EXPECT_THAT(
+      lines_of(plan_pruning(site, true, findings), site),
+      ElementsAre(
+          "modify account where name=ci cluster=c set QOS=normal,ns-h100-rest DefaultQOS=-1",
+          "delete qos name=ns-h100-pr", "delete resource where name=ns-h100-pr server=nodeslot",
+          "modify account where name=ci cluster=c set GrpTRES=node=-1"));
+  EXPECT_THAT(plan_pruning(site, false, findings), IsEmpty());
+  EXPECT_THAT(verdicts(findings), ElementsAre("note left-over", "note left-over"));
+  add_pr_job(site, Job::State::pending);
+  EXPECT_THAT(plan_pruning(site, true, findings), IsEmpty());
+}
+
+TEST(Drift, IsAnErrorOnlyWhereACapIsWrongOrJobsAreRefused) {
+  const Strings error = {"broken drift-slurmdbd"};
+  const Strings warning = {"warning drift-slurmdbd"};
+  for (const SiteCase& one : std::vector<SiteCase>{
+           {"nothing", [](Site&) {}, {}},
+           {"the pool's cap", [](Site& s) { s.accounting.associations[1].node_cap.reset(); },
+            error},
+           {"the QoS list", [](Site& s) { s.accounting.associations[1].qos.pop_back(); }, error},
+           {"the user", [](Site& s) { s.accounting.associations.pop_back(); }, error},
+           {"a QoS", [](Site& s) { s.accounting.qos.erase("ns-h100-pr"); }, error},
+           {"a tier's cap",
+            [](Site& s) { s.accounting.qos["ns-h100-pr"].tres["MaxTRESPerUser"]["node"] = 7; },
+            error},
+           {"an overriding limit",
+            [](Site& s) { s.accounting.qos["ns-h100-pr"].tres["GrpTRES"]["node"] = 12; }, error},
+           {"a factor",
+            [](Site& s) { s.accounting.qos["ns-h100-pr"].options["LimitFactor"] = "2"; }, error},
+           {"a CPU limit beside a cap that holds",
+            [](Site& s) { s.accounting.qos["ns-h100-pr"].tres["MaxTRESPerUser"]["cpu"] = 7; },
+            warning},
+           {"a description that reads like a cap",
+            [](Site& s) { s.accounting.account_descriptions["ci"] = "node=8"; }, warning},
+           {"a priority", [](Site& s) { s.accounting.qos["ns-h100-pr"].options["Priority"] = "1"; },
+            warning},
+           {"a gate's note", [](Site& s) { s.accounting.gates["ns-h100-pr"].note = "x"; }, warning},
+           {"a uid", [](Site& s) { s.policy.runner_users[0].uid = 7; }, {"broken drift-cluster"}},
+           {"the default partition leaves a pool",
+            [](Site& s) { s.policy.default_partition = "cpu"; },
+            {"warning drift-cluster"}},
+           {"the default partition enters a pool",
+            [](Site& s) { s.active.value().default_partition = "cpu"; },
+            {"broken drift-cluster"}},
+       }) {
+    Site site = applied_site();
+    one.edit(site);
+    Findings findings;
+    check_drift(site, site.active.value(), std::nullopt, uid_of_gha, findings);
+    EXPECT_EQ(verdicts(findings), one.expected) << one.name;
+  }
+}
+
+TEST(Drift, TheFileIsComparedOnceResolved) {
+  const Site site = applied_site();
+  Policy written = site.policy;
+  written.runner_users[0].uid = written.pools[0].partition_nodes = 0;
+  Findings findings;
+  check_drift(site, site.policy, written, uid_of_gha, findings);
+  EXPECT_THAT(verdicts(findings), IsEmpty());
+  written.pools[0].max_nodes = 7;
+  check_drift(site, site.policy, written, uid_of_gha, findings);
+  EXPECT_THAT(verdicts(findings), ElementsAre("warning drift-file"));
+}
+
+}  // namespace
+}  // namespace nodeslot
