@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <cerrno>
 #include <thread>
 
@@ -14,7 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kHeartbeat = "/watched-until";
 constexpr const char* kStaged = ".next";
 
 void remove_file(const std::string& path) {
@@ -93,13 +93,17 @@ std::optional<LoadedPolicy> StateFolder::load() const {
 
 void StateFolder::beat(int64_t until) const {
   if (access(files_.folder.c_str(), F_OK) != 0) return;
-  replace_file(files_.folder + kHeartbeat, fmt::format("{}\n", until));
+  replace_file(files_.heartbeat, fmt::format("{}\n", until));
+  const std::array<timespec, 2> times = {{{until, 0}, {until, 0}}};
+  if (utimensat(AT_FDCWD, files_.heartbeat.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) != 0) {
+    fail_with_errno("write", files_.heartbeat);
+  }
 }
 
 bool StateFolder::is_watched(int64_t now) const {
   try {
-    return static_cast<int64_t>(
-               parse_whole(trim(read_file(files_.folder + kHeartbeat, 64))).value_or(0)) >= now;
+    return static_cast<int64_t>(parse_whole(trim(read_file(files_.heartbeat, 64))).value_or(0)) >=
+           now;
   } catch (const Error&) {
     return false;
   }

@@ -127,8 +127,7 @@ void tell(char** message, const Strings& lines) {
   assign(*message, text);
 }
 
-bool is_probe(const job_desc_msg_t& job, uint32_t caller) noexcept {
-  if (caller != 0 && caller != slurm_conf.slurm_user_id) return false;
+bool is_probe(const job_desc_msg_t& job) noexcept {
   const std::string_view name = view(job.name);
   return name.starts_with(kProbeJobName) &&
          equal_ignoring_case(name.substr(kProbeJobName.size()), view(slurm_conf.cluster_name));
@@ -156,7 +155,7 @@ int submit(const Policy& policy, job_desc_msg_t& job, char** message) {
   const std::string qos = qos_name(placement.pool->name, placement.tier->name);
   // Newer Slurms allow licences only on a het job's first component, which holds back the rest.
   const bool gated =
-      placement.pool->protect_after && (!request.het_component || job.het_job_offset == 0);
+      placement.pool->uses_gates() && (!request.het_component || job.het_job_offset == 0);
   const auto licences = gated ? with_gate(view(job.licenses), qos) : std::nullopt;
   tell(message, decision.messages);
 

@@ -11,8 +11,8 @@ namespace nodeslot {
 // Adds lines to what an earlier plugin told the user.
 void tell(char** message, const Strings& lines);
 
-// Whether this is root's or SlurmUser's question to the plugin, and not a job.
-bool is_probe(const job_desc_msg_t& job, uint32_t caller) noexcept;
+// Whether this is a command's question to the plugin, and not a job.
+bool is_probe(const job_desc_msg_t& job) noexcept;
 
 // Decides on a runner user's job and carries that out. Returns Slurm's error code. If it throws,
 // the job is unchanged.

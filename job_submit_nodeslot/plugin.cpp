@@ -34,6 +34,7 @@ int answer_probe(char** message) noexcept {
   try {
     nodeslot::PluginState state{NODESLOT_RELEASE, nodeslot::kNewestActiveFormat, {}};
     if (const auto loaded = undestroyed.store.current()) state.digest = loaded->digest;
+    state.watched_until = undestroyed.store.watched_until();
     nodeslot::tell(message, {nodeslot::format_plugin_state(state)});
   } catch (...) {
     slurm_error("nodeslot: cannot say which policy is in force; is memory short?");
@@ -62,9 +63,9 @@ int init() {
 
 int fini() { return SLURM_SUCCESS; }
 
-int job_submit(job_desc_msg_t* job, uint32_t caller, char** message) {
+int job_submit(job_desc_msg_t* job, uint32_t /*caller*/, char** message) {
   if (job == nullptr) return SLURM_SUCCESS;
-  if (nodeslot::is_probe(*job, caller)) return answer_probe(message);
+  if (nodeslot::is_probe(*job)) return answer_probe(message);
   // The owner, not the caller: root may submit for a runner user.
   return for_runner(job->user_id, [&](const nodeslot::Policy& policy) {
     return nodeslot::submit(policy, *job, message);

@@ -45,6 +45,16 @@ std::shared_ptr<const LoadedPolicy> PolicyStore::current() noexcept {
   return policy_;
 }
 
+int64_t PolicyStore::watched_until() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (const auto time = now(); files_ && time >= next_heartbeat_look_) {
+    next_heartbeat_look_ = time + kPolicyRefresh;
+    struct stat file {};
+    watched_until_ = stat(files_->heartbeat.c_str(), &file) == 0 ? file.st_mtim.tv_sec : 0;
+  }
+  return watched_until_;
+}
+
 void PolicyStore::refresh() {
   struct stat file {};
   const bool found = stat(files_->active.c_str(), &file) == 0;

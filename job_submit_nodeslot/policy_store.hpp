@@ -20,6 +20,9 @@ class PolicyStore {
   // Null if there is none. Safe from any thread.
   std::shared_ptr<const LoadedPolicy> current() noexcept;
 
+  // The time on the watcher's heartbeat, or 0. Safe from any thread.
+  int64_t watched_until() noexcept;
+
  private:
   // Changes whenever the file does.
   using Stamp = std::array<int64_t, 5>;
@@ -34,6 +37,8 @@ class PolicyStore {
   std::chrono::nanoseconds next_look_{};
   std::optional<Stamp> loaded_;
   std::string last_report_;
+  std::chrono::nanoseconds next_heartbeat_look_{};
+  int64_t watched_until_ = 0;
 };
 
 }  // namespace nodeslot

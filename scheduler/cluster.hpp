@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/text.hpp"
+#include "common/policy/resources.hpp"
 
 namespace nodeslot {
 
@@ -16,6 +17,10 @@ using NodeSet = std::set<uint32_t>;
 struct Node {
   std::string name;
   bool up = true;  // could take a job, now or when its jobs end
+  bool busy = false;
+  Resources size = {};
+  Strings features = {};
+  Strings gpu_types = {};
 };
 
 struct Partition {

@@ -10,6 +10,7 @@
 #include "common/policy/policy.hpp"
 #include "common/policy/record.hpp"
 #include "scheduler/cluster.hpp"
+#include "scheduler/limits.hpp"
 
 namespace nodeslot {
 
@@ -35,6 +36,15 @@ struct Job {
   std::string admin_comment;
   uint32_t priority = 0;   // 0 while it is held
   uint32_t min_nodes = 1;  // once it runs, the nodes that it has
+  uint32_t pending_tasks = 1;   // of an array
+  uint32_t task_throttle = 0;  // or 0
+  int64_t site_factor = 0;
+  Resources resources;  // of all its nodes together
+  bool exclusive = false;
+  std::optional<int64_t> time_limit;  // seconds
+  std::string features;
+  std::string gpu_type;
+  std::string reservation;
   NodeSet nodes;
   NodeSet required_nodes;
   NodeSet excluded_nodes;
@@ -50,10 +60,18 @@ struct Job {
   [[nodiscard]] std::optional<Record> record() const { return read_record(admin_comment); }
 };
 
+// Whether a job that ended in this state says nothing of how long such jobs take.
+inline bool was_cut_short(std::string_view state) {
+  return state.starts_with("CANCELLED") || state == "PREEMPTED" || state == "NODE_FAIL" ||
+         state == "REQUEUED";
+}
+
 struct JobUpdate {
   uint32_t job = 0;
   std::optional<std::string> licences;
   bool start_now = false;
+  std::optional<int64_t> site_factor = {};
+  std::optional<std::string> admin_comment = {};
 
   bool operator==(const JobUpdate&) const = default;
 };
@@ -62,6 +80,8 @@ struct Reservation {
   std::string name;
   std::string licences;
   int64_t end_time = 0;
+  int64_t start_time = 0;
+  NodeSet nodes = {};
 };
 
 struct Snapshot {
@@ -69,6 +89,9 @@ struct Snapshot {
   std::vector<Job> jobs;
   std::vector<Reservation> reservations;
   int64_t now = 0;
+  std::vector<Limit> limits = {};
+  Strings shut_gates = {};  // by QoS
+  bool hides_jobs = false;  // PrivateData keeps other users' jobs from this one
 };
 
 }  // namespace nodeslot

@@ -29,9 +29,7 @@ struct Plan {
   }
 };
 
-bool can_ask_plugin(const Site& site, const LocalConfig& config) {
-  return plugin_listings(site.cluster.config) > 0 && may_probe_plugin(config);
-}
+bool can_ask_plugin(const Site& site) { return plugin_listings(site.cluster.config) > 0; }
 
 std::optional<Policy> policy_to_replace(const StateFolder& state) {
   try {
@@ -52,8 +50,7 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
   site.jobs = load_jobs();
   check_site(site, uid_of, plan.findings);
   // Every release reads version 1.
-  if (const uint32_t format = active_format_of(site.policy);
-      format > 1 && can_ask_plugin(site, config)) {
+  if (const uint32_t format = active_format_of(site.policy); format > 1 && can_ask_plugin(site)) {
     check_plugin_reads(format, probe_plugin(config), plan.findings);
   }
   plan.changes = plan_changes(site, options.adopt, plan.findings);
@@ -167,7 +164,7 @@ void wait_for_controller(const Policy& policy) {
 
 // Throws Error if the plugin says that another policy is in force.
 void verify_plugin(const Site& site, const LocalConfig& config, const Turn& turn) {
-  if (!can_ask_plugin(site, config)) return;
+  if (!can_ask_plugin(site)) return;
   const uint64_t digest = digest_of(format_active_policy(site.policy));
   const auto plugin = probe_plugin_for(digest, config);
   turn.stop_if_disabled();

@@ -38,7 +38,7 @@ struct ExplainOptions {
 int run_explain(const std::string& policy_path, const ExplainOptions& options);
 
 struct WatchOptions {
-  double interval = 10;
+  double interval = 2;
   bool once = false;
   std::string metrics_file;
 };

@@ -71,8 +71,7 @@ void examine_cluster(const LocalConfig& config, const std::string& policy_path,
   const bool database = examine(findings, Level::broken, "slurmdbd-down",
                                 "start slurmdbd; meanwhile slurmctld enforces the caps that it has",
                                 [&] { site.accounting = load_accounting(config.cluster); });
-  if (controller && active && plugin_listings(site.cluster.config) > 0 &&
-      may_probe_plugin(config)) {
+  if (controller && active && plugin_listings(site.cluster.config) > 0) {
     check_plugin_took(active->digest, probe_plugin_for(active->digest, config), findings);
   }
   if (!controller || !database || (!active && !written)) return;

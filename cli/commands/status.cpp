@@ -68,11 +68,13 @@ Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
 }
 
 void print_pool(const PoolStatus& pool, bool all, int64_t now) {
-  const PoolLimits& limits = *pool.limits;
+  const Pool& settings = *pool.pool;
   fmt::print("{}: {} in {}, {} down, {} idle{}\n\n{}",
-             styled("Pool " + printable(limits.name), Style::bold), counted(pool.nodes, "node"),
-             printable(join(limits.partitions)), pool.down, pool.idle,
-             limits.mode == Mode::observe ? "; observed, so no cap is enforced" : "",
+             styled("Pool " + printable(settings.name), Style::bold), counted(pool.nodes, "node"),
+             printable(join(settings.partitions)), pool.down, pool.idle,
+             pool.control.is_disabled ? "; nodeslot is disabled, so new jobs pass untouched"
+: !settings.enforced() ? "; observed, so no cap is enforced"
+: !pool.control.is_watched && settings.uses_gates() ? "; no watcher is running" : "",
              usage_table(pool).aligned());
   const size_t shown = all ? pool.queue.size() : std::min(pool.queue.size(), kQueueHead);
   if (shown > 0) fmt::print("\n{}", queue_table(pool, shown, now).aligned());
@@ -114,12 +116,13 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
 }
 
 OutputJson pool_json(const PoolStatus& pool, int64_t now) {
-  OutputJson json = usage_json(pool.limits->name, pool.usage);
-  json.update({{"mode", name_of(pool.limits->mode)},
-               {"partitions", pool.limits->partitions},
+  OutputJson json = usage_json(pool.pool->name, pool.usage);
+  json.update({{"mode", pool.mode_name()},
+               {"partitions", pool.pool->partitions},
                {"nodes", pool.nodes},
                {"nodes_down", pool.down},
                {"nodes_idle", pool.idle},
+{"watched", pool.control.is_watched},
                {"tiers", OutputJson::array()},
                {"queue", OutputJson::array()}});
   for (const TierStatus& tier : pool.tiers) {

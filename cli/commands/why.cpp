@@ -108,10 +108,10 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
     if (answer.pool == nullptr) continue;
     const Wait& wait = answer.pool->queue[answer.position];
     json.update({{"cause", cause_name(wait.cause)},
-                 {"pool", answer.pool->limits->name},
+                 {"pool", answer.pool->pool->name},
                  {"tier", answer.pool->tiers[wait.tier].name},
                  {"nodes", wait.waiter.nodes},
-                 {"jobs_ahead", answer.position},
+                 {"jobs_ahead", wait.jobs_ahead},
                  {"protected", wait.is_protected}});
   }
   if (options.format == Format::json) print_json({{"jobs", list}}, options.follow ? -1 : 2);

@@ -2,6 +2,7 @@
 
 #include "cli/provision/site.hpp"
 #include "common/policy/qos_options.hpp"
+#include "scheduler/queue.hpp"
 
 namespace nodeslot {
 namespace {
@@ -32,31 +33,17 @@ void check_sharers(const Site& site, const Pool& pool, Findings& findings) {
 }
 
 void check_queued_jobs(const Site& site, const Pool& pool, Findings& findings) {
-  struct Need {
-    uint64_t in_pool = 0;
-    std::map<std::string, uint64_t> by_qos;
-  };
-  std::map<uint32_t, Need> pending;  // a het job under its first component
   uint64_t uncounted = 0;
   for (const Job& job : site.jobs) {
-    if (job.state == Job::State::ended) continue;
-    if (job.account != pool.account) {
-      const auto record = job.record();
-      uncounted += record && record->pool == pool.name && record->mode == Mode::observe ? 1 : 0;
-    } else if (job.state == Job::State::pending) {
-      Need& need = pending[job.het_id != 0 ? job.het_id : job.id];
-      need.in_pool += job.min_nodes;
-      need.by_qos[job.qos] += job.min_nodes;
-    }
+    if (job.state == Job::State::ended || job.account == pool.account) continue;
+    const auto record = job.record();
+    uncounted += record && record->pool == pool.name && record->mode == Mode::observe ? 1 : 0;
   }
+  const Snapshot under_new_caps{site.cluster, site.jobs, {}, 0, caps_as_limits(pool)};
   Strings stranded;
-  for (auto& [id, need] : pending) {
-    bool over = need.in_pool > pool.max_nodes.value_or(UINT32_MAX);
-    for (const Tier& tier : pool.tiers) {
-      over = over || need.by_qos[qos_name(pool.name, tier.name)] >
-                         tier_cap(pool, tier).value_or(UINT32_MAX);
-    }
-    if (over) stranded.push_back(fmt::format("{} ({} nodes)", id, need.in_pool));
+  for (const Waiter& waiter : make_queue(pool, under_new_caps).waiters) {
+    if (waiter.obstacle != Obstacle::over_limit) continue;
+    stranded.push_back(fmt::format("{} ({} nodes)", waiter.id, waiter.nodes));
   }
   if (!stranded.empty()) {
     findings.add(Level::warning, "jobs-stranded",

@@ -1,38 +1,17 @@
 #include "cli/slurm/controller.hpp"
 
-#include <cerrno>
-#include <ctime>
 #include <filesystem>
-#include <memory>
 #include <span>
 
-#include "cli/slurm/libslurm.hpp"
+#include "cli/slurm/messages.hpp"
 #include "cli/slurm/process.hpp"
 #include "cli/slurm/quirks.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/gate.hpp"
+#include "common/policy/size.hpp"
 
 namespace nodeslot {
 namespace {
-
-// Calls one of libslurm's loaders, and owns what it gives.
-template <class Message, class Loader>
-auto load(void (*release)(Message*), Loader loader) {
-  start_libslurm();
-  Message* message = nullptr;
-  if (loader(&message) != SLURM_SUCCESS) fail_to_read("slurmctld", slurm_strerror(errno));
-  return std::unique_ptr<Message, void (*)(Message*)>(message, release);
-}
-
-// Slurm lists node indexes as first, last, first, last, -1.
-NodeSet node_set(const int32_t* ranges) {
-  NodeSet set;
-  for (; ranges != nullptr && ranges[0] >= 0; ranges += 2) {
-    for (int32_t i = ranges[0]; i <= ranges[1]; ++i)
-      set.insert(set.end(), static_cast<uint32_t>(i));
-  }
-  return set;
-}
 
 std::string scontrol_show(Strings what) {
   what.insert(what.begin(), {"scontrol", "show"});
@@ -69,82 +48,24 @@ Partition partition_of(const partition_info_t& info) {
           .deny_accounts = split(lower(view(info.deny_accounts)))};
 }
 
+// From a node's GRES, such as "gpu:h100:8(S:0-1),shard:64".
+int64_t gpus_in(std::string_view gres) {
+  int64_t gpus = 0;
+  for (const std::string& item : split(gres)) gpus += count_gpus(item.substr(0, item.find('('))).value_or(0);
+  return gpus;
+}
+
 Node node_of(const node_info_t& info) {
   const uint32_t base = info.node_state & NODE_STATE_BASE;
   const bool out = (info.node_state & (NODE_STATE_DRAIN | NODE_STATE_FAIL | NODE_STATE_MAINT)) != 0;
-  return {std::string(view(info.name)),
-          info.name != nullptr && !out && base != NODE_STATE_DOWN && base != NODE_STATE_FUTURE};
-}
-
-std::string label_of(const slurm_job_info_t& info) {
-  if (info.het_job_id != 0) return fmt::format("{}+{}", info.het_job_id, info.het_job_offset);
-  if (info.array_task_str != nullptr)
-    return fmt::format("{}_[{}]", info.array_job_id, info.array_task_str);
-  return info.array_task_id != NO_VAL ? fmt::format("{}_{}", info.array_job_id, info.array_task_id)
-                                      : std::to_string(info.job_id);
-}
-
-Job job_of(const slurm_job_info_t& info) {
-  const uint32_t state = info.job_state & JOB_STATE_BASE;
-  Job job;
-  job.id = info.job_id;
-  job.het_id = info.het_job_id;
-  job.uid = info.user_id;
-  job.state = state == JOB_PENDING                             ? Job::State::pending
-              : state == JOB_RUNNING || state == JOB_SUSPENDED ? Job::State::running
-                                                               : Job::State::ended;
-  job.array_id = info.array_job_id;
-  job.has_started = job.state != Job::State::pending && !view(info.nodes).empty();
-  job.has_dependency = !view(info.dependency).empty();
-  job.reason = view(reason_name(info.state_reason));
-  job.state_name = view(slurm_job_state_string(state));
-  job.label = label_of(info);
-  job.name = view(info.name);
-  job.submit_host = view(info.alloc_node);
-  job.partitions = view(info.partition);
-  job.account = view(info.account);
-  job.qos = view(info.qos);
-  job.licences = view(info.licenses);
-  job.admin_comment = view(info.admin_comment);
-  job.priority = info.priority;
-  job.min_nodes = info.num_nodes;
-  if (job.has_started) job.nodes = node_set(info.node_inx);
-  job.required_nodes = node_set(info.req_node_inx);
-  job.excluded_nodes = node_set(info.exc_node_inx);
-  job.submit_time = info.submit_time;
-  job.eligible_time = info.eligible_time;
-  job.start_time = info.start_time;
-  job.end_time = info.end_time;
-  return job;
-}
-
-// Hidden partitions too, and none of a federation's other clusters.
-constexpr uint16_t kShow = SHOW_ALL | SHOW_LOCAL;
-
-template <class Loader>
-std::vector<Job> jobs_from(Loader loader) {
-  const auto message = load(slurm_free_job_info_msg, loader);
-  std::vector<Job> jobs;
-  jobs.reserve(message->record_count);
-  for (const slurm_job_info_t& info : std::span(message->job_array, message->record_count)) {
-    jobs.push_back(job_of(info));
-  }
-  return jobs;
-}
-
-Cluster load_layout() {
-  Cluster cluster;
-  const auto nodes =
-      load(slurm_free_node_info_msg, [](auto** out) { return slurm_load_node(0, out, kShow); });
-  for (const node_info_t& info : std::span(nodes->node_array, nodes->record_count)) {
-    cluster.nodes.push_back(node_of(info));
-  }
-  const auto partitions = load(slurm_free_partition_info_msg,
-                               [](auto** out) { return slurm_load_partitions(0, out, kShow); });
-  for (const auto& info : std::span(partitions->partition_array, partitions->record_count)) {
-    cluster.partitions.push_back(partition_of(info));
-  }
-  return cluster;
+  // The counts of a node's memory mean nothing where Slurm does not share memory out.
+  const bool counts_memory = (slurm_conf.select_type_param & kMemoryIsConsumable) != 0;
+  return {.name = std::string(view(info.name)),
+          .up = info.name != nullptr && !out && base != NODE_STATE_DOWN && base != NODE_STATE_FUTURE,
+          .busy = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED,
+          .size = {info.cpus, counts_memory ? static_cast<int64_t>(info.real_memory) : INT32_MAX * int64_t{1024}, gpus_in(view(info.gres))},
+          .features = split(view(info.features)),
+          .gpu_types = gpu_types_in(view(info.gres))};
 }
 
 }  // namespace
@@ -174,19 +95,26 @@ Strings expand_hosts(const std::string& list) {
   return names;
 }
 
+Cluster load_layout() {
+  Cluster cluster;
+  const auto nodes =
+      load(slurm_free_node_info_msg, [](auto** out) { return slurm_load_node(0, out, kShow); });
+  for (const node_info_t& info : std::span(nodes->node_array, nodes->record_count)) {
+    cluster.nodes.push_back(node_of(info));
+  }
+  const auto partitions = load(slurm_free_partition_info_msg,
+                               [](auto** out) { return slurm_load_partitions(0, out, kShow); });
+  for (const auto& info : std::span(partitions->partition_array, partitions->record_count)) {
+    cluster.partitions.push_back(partition_of(info));
+  }
+  return cluster;
+}
+
 Cluster load_cluster() {
   Cluster cluster = load_layout();
   cluster.config = load_config();
   cluster.quirks = quirks_of(cluster.config.text("SLURM_VERSION"));
   return cluster;
-}
-
-std::vector<Job> load_jobs() {
-  return jobs_from([](auto** out) { return slurm_load_jobs(0, out, kShow); });
-}
-
-std::vector<Job> load_jobs_of(uint32_t uid) {
-  return jobs_from([&](auto** out) { return slurm_load_job_user(out, uid, kShow); });
 }
 
 Strings unknown_to_controller(const Policy& policy) {
@@ -210,18 +138,6 @@ Strings unknown_to_controller(const Policy& policy) {
     }
   }
   return unknown;
-}
-
-Snapshot load_snapshot() {
-  Snapshot snapshot{load_layout(), load_jobs(), {}, 0};
-  const auto message = load(slurm_free_reservation_info_msg,
-                            [](auto** out) { return slurm_load_reservations(0, out); });
-  for (const reserve_info_t& info : std::span(message->reservation_array, message->record_count)) {
-    snapshot.reservations.push_back(
-        {std::string(view(info.name)), std::string(view(info.licenses)), info.end_time});
-  }
-  snapshot.now = std::time(nullptr);
-  return snapshot;
 }
 
 }  // namespace nodeslot

@@ -1,7 +1,8 @@
 // slurmctld, through libslurm. Each function throws Error, which says if slurmctld is down.
 #pragma once
 
-#include "scheduler/snapshot.hpp"
+#include "cli/slurm/jobs.hpp"
+#include "cli/slurm/snapshot_reader.hpp"
 
 namespace nodeslot {
 
@@ -19,13 +20,10 @@ LocalConfig load_local_config();
 Strings expand_hosts(const std::string& list);
 
 Cluster load_cluster();
-std::vector<Job> load_jobs();
-std::vector<Job> load_jobs_of(uint32_t uid);
+// The same without the config.
+Cluster load_layout();
 
 // The QoS, licences and associations that the policy needs and slurmctld lacks.
 Strings unknown_to_controller(const Policy& policy);
-
-// Four RPCs, however long the queue.
-Snapshot load_snapshot();
 
 }  // namespace nodeslot

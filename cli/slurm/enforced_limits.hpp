@@ -1,11 +1,27 @@
 #pragma once
 
-#include "scheduler/accounting.hpp"
+#include <map>
+#include <set>
+
+#include "scheduler/limits.hpp"
 
 namespace nodeslot {
 
-// Fills in each QoS's priority and node cap, and these accounts' node caps, as slurmctld holds
-// them. It answers far sooner than sacctmgr. Throws Error, which says if slurmctld is down.
-void load_enforced_limits(Strings accounts, Accounting& into);
+struct EnforcedLimits {
+  std::vector<Limit> limits;
+  std::map<std::string, uint32_t> qos_priorities;
+  std::set<std::string> accounts;  // those that were found; PrivateData can hide one
+};
+
+// The limits that slurmctld holds, which it tells far sooner than sacctmgr, and with slurmdbd down.
+class LimitReader {
+ public:
+  // Of every QoS, and of these accounts, their users and their parents. One RPC, once the parents
+  // are known. Throws Error, which says if slurmctld is down.
+  EnforcedLimits read(const std::set<std::string>& pool_accounts);
+
+ private:
+  std::set<std::string> parents_;
+};
 
 }  // namespace nodeslot

@@ -10,6 +10,7 @@
 extern "C" {
 extern slurm_conf_t slurm_conf;
 void slurm_xfree(void** pointer);
+void slurm_free_stats_response_msg(stats_info_response_msg_t* message);
 const char* slurm_job_state_string(uint32_t state);
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
 const char* slurm_job_state_reason_string(job_state_reason reason);
@@ -24,6 +25,12 @@ namespace nodeslot {
 inline void start_libslurm() {
   [[maybe_unused]] static const bool done = (slurm_init(nullptr), true);
 }
+
+#ifdef CR_MEMORY
+constexpr uint16_t kMemoryIsConsumable = CR_MEMORY;
+#else
+constexpr uint16_t kMemoryIsConsumable = SELECT_MEMORY;
+#endif
 
 inline const char* reason_name(uint32_t reason) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)

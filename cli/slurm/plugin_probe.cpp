@@ -1,17 +1,11 @@
 #include "cli/slurm/plugin_probe.hpp"
 
-#include <unistd.h>
-
 #include <thread>
 
 #include "cli/slurm/process.hpp"
 #include "common/policy/active_policy.hpp"
 
 namespace nodeslot {
-
-bool may_probe_plugin(const LocalConfig& config) {
-  return geteuid() == 0 || geteuid() == config.slurm_uid;
-}
 
 // By sbatch, since libslurm prints a plugin's message and does not return it.
 std::optional<PluginState> probe_plugin(const LocalConfig& config) {

@@ -5,9 +5,6 @@
 
 namespace nodeslot {
 
-// Whether this user is one whom the plugin answers: root or SlurmUser.
-bool may_probe_plugin(const LocalConfig& config);
-
 // Asks the job_submit plugin that slurmctld has loaded, and creates no job. There is no answer if
 // slurmctld is down, the plugin is not loaded or is too old to answer, or an earlier job_submit
 // plugin refuses the test job.

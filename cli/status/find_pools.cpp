@@ -1,51 +1,69 @@
 #include "cli/status/find_pools.hpp"
 
+#include <utility>
+
 #include "common/policy/pool_note.hpp"
-#include "common/policy/qos_options.hpp"
 
 namespace nodeslot {
+namespace {
 
-std::vector<PoolLimits> enforced_pools(const Accounting& accounting, std::string_view cluster_name,
-                                       const Cluster& cluster) {
-  std::vector<PoolLimits> pools;
+void take_caps(const std::vector<Limit>& limits, Pool& pool) {
+  for (const Limit& limit : limits) {
+    const auto most = static_cast<uint32_t>(std::min<int64_t>(limit.most, UINT32_MAX));
+    if (limit.is_cap_of(pool)) pool.max_nodes = most;
+    const Tier* capped = limit.capped_tier(pool);
+    for (Tier& tier : pool.tiers) {
+      if (&tier == capped) tier.max_nodes = std::min(tier.max_nodes.value_or(most), most);
+    }
+  }
+}
+
+Tier bare_tier(std::string_view name, uint32_t priority, std::optional<uint32_t> cap = {}) {
+  return {.name = std::string(name), .when = {}, .priority = priority, .max_nodes = cap, .qos = {}};
+}
+
+}  // namespace
+
+std::vector<Pool> enforced_pools(const std::map<std::string, Gate>& gates,
+                                 const EnforcedLimits& enforced, std::string_view cluster_name,
+                                 const Cluster& cluster) {
+  std::vector<Pool> pools;
   // In order of name, so a pool's QoS come together.
-  for (const auto& [qos, gate] : accounting.gates) {
+  for (const auto& [qos, gate] : gates) {
     const auto names = split_qos_name(qos);
-    const auto settings = accounting.qos.find(qos);
-    const Pool note = parse_pool_note(gate.note);
+    const auto priority = enforced.qos_priorities.find(qos);
+    Pool noted = parse_pool_note(gate.note);
     // PrivateData can hide the account, and then the records must serve.
-    const Association* account = accounting.association(note.account);
-    if (!names || gate.cluster != cluster_name || settings == accounting.qos.end() ||
-        !note.enforced() || note.partitions.empty() || account == nullptr) {
+    if (!names || gate.cluster != cluster_name || priority == enforced.qos_priorities.end() ||
+        !noted.enforced() || noted.partitions.empty() ||
+        !enforced.accounts.contains(noted.account)) {
       continue;
     }
     if (pools.empty() || pools.back().name != names->pool) {
-      pools.push_back(
-          {std::string(names->pool), note.account, {}, account->node_cap, note.protect_after, {}});
+      noted.name = names->pool;
+      const Strings lowercase = std::exchange(noted.partitions, {});
       for (const Partition& partition : cluster.partitions) {
-        if (contains(note.partitions, lower(partition.name)))
-          pools.back().partitions.push_back(partition.name);
+        if (contains(lowercase, lower(partition.name))) noted.partitions.push_back(partition.name);
       }
+      noted.partition_nodes = static_cast<uint32_t>(cluster.nodes_of(noted.partitions).size());
+      pools.push_back(std::move(noted));
     }
-    pools.back().tiers[qos] = {std::string(names->tier),
-                               static_cast<uint32_t>(settings->second.priority()),
-                               settings->second.node_limit("MaxTRESPerAccount")};
+    pools.back().tiers.push_back(bare_tier(names->tier, priority->second));
   }
+  for (Pool& pool : pools) take_caps(enforced.limits, pool);
   return pools;
 }
 
-std::vector<PoolLimits> enforced_pools(const Policy& policy) {
-  std::vector<PoolLimits> pools;
-  for (const Pool& pool : policy.pools) {
-    if (pool.enforced()) pools.push_back(limits_of(policy, pool));
-  }
+std::vector<Pool> enforced_pools(const Policy& policy) {
+  std::vector<Pool> pools = policy.pools;
+  std::erase_if(pools, [](const Pool& pool) { return !pool.enforced(); });
   return pools;
 }
 
-void add_recorded_pools(std::vector<PoolLimits>& pools, Snapshot& snapshot) {
+bool add_recorded_pools(std::vector<Pool>& pools, Snapshot& snapshot) {
   std::set<std::string, std::less<>> known;
-  for (const PoolLimits& pool : pools) known.insert(pool.name);
-  std::map<std::string, PoolLimits> found;
+  for (const Pool& pool : pools) known.insert(pool.name);
+  std::map<std::string, Pool> found;
   std::map<std::string, uint32_t> latest;  // job id, by pool and by QoS
   for (Job& job : snapshot.jobs) {
     const auto names = split_qos_name(job.qos);
@@ -58,18 +76,28 @@ void add_recorded_pools(std::vector<PoolLimits>& pools, Snapshot& snapshot) {
     const auto is_latest = [&](const std::string& key) {
       return (latest[key] = std::max(latest[key], job.id)) == job.id;
     };
-    PoolLimits& pool = found[record->pool];
+    Pool& pool = found[record->pool];
     if (is_latest(job.account)) {
-      pool = {record->pool,     job.account,           std::move(pool.partitions),
-              record->pool_cap, record->protect_after, std::move(pool.tiers),
-              record->mode};
+      std::tie(pool.name, pool.account, pool.max_nodes, pool.protect_after, pool.mode) = std::tie(
+          record->pool, job.account, record->pool_cap, record->protect_after, record->mode);
     }
-    if (is_latest(job.qos)) pool.tiers[job.qos] = {record->tier, 0, record->tier_cap};
+    if (is_latest(job.qos)) {
+      std::erase_if(pool.tiers, [&](const Tier& tier) { return tier.name == record->tier; });
+      pool.tiers.push_back(bare_tier(record->tier, 0, record->tier_cap));
+    }
     for (std::string& partition : split(job.partitions)) {
       if (!contains(pool.partitions, partition)) pool.partitions.push_back(std::move(partition));
     }
   }
-  for (auto& [name, pool] : found) pools.push_back(std::move(pool));
+  for (auto& [name, pool] : found) {
+    std::erase_if(snapshot.limits, [&recorded = pool](const Limit& limit) {
+      const auto names = split_qos_name(limit.name);
+      return !recorded.enforced() && names && names->pool == recorded.name;
+    });
+    for (Limit& limit : caps_as_limits(pool)) snapshot.limits.push_back(std::move(limit));
+    pools.push_back(std::move(pool));
+  }
+  return !found.empty();
 }
 
 }  // namespace nodeslot

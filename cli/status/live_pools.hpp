@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "cli/slurm/enforced_limits.hpp"
 #include "cli/status/pool_status.hpp"
 #include "scheduler/accounting.hpp"
 
@@ -17,10 +18,14 @@ class LivePools {
   [[nodiscard]] const std::vector<PoolStatus>& pools() const { return statuses_; }
 
  private:
-  Accounting accounting_;
+  std::map<std::string, Gate> gates_;
+  Control control_;
+  std::chrono::steady_clock::time_point control_expires_;
+  LimitReader limit_reader_;
+  RecentJobs recent_;
   std::chrono::steady_clock::time_point gates_expire_;
   Snapshot snapshot_;
-  std::vector<PoolLimits> limits_;
+  std::vector<Pool> pools_;
   std::vector<PoolStatus> statuses_;
 };
 

@@ -49,17 +49,17 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
   Gauges gauges;
   gauges.add("snapshot_timestamp_seconds", "When the queue was read.", "", now);
   for (const PoolStatus& pool : pools) {
-    const std::string name = metric_label("pool", pool.limits->name);
+    const std::string name = metric_label("pool", pool.pool->name);
     const std::string labels = "{" + name + "}";
     gauges.add_usage("pool", labels, pool.usage);
     gauges.add("pool_nodes", "Nodes in the pool's partitions.", labels, pool.nodes);
     gauges.add("pool_nodes_down", "Nodes that are down or drained.", labels, pool.down);
-    gauges.add("pool_enforced", "1 in enforce mode, 0 in observe mode.", labels,
-               pool.limits->mode == Mode::enforce ? 1 : 0);
+    gauges.add("pool_enforced", "1 in enforce mode, 0 in observe mode or while nodeslot is disabled.", labels,
+               pool.is_enforced() ? 1 : 0);
     for (const TierStatus& tier : pool.tiers) {
       const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
       gauges.add_usage("tier", both, tier.usage);
-      gauges.add("tier_gate_closed", "1 while the tier is held back for a starved job.", both,
+      gauges.add("tier_gate_closed", "1 while the tier is held back for a job that goes first.", both,
                  tier.gate_closed ? 1 : 0);
     }
   }

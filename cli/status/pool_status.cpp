@@ -3,109 +3,159 @@
 #include <array>
 
 #include "common/policy/gate.hpp"
-#include "scheduler/protection.hpp"
 
 namespace nodeslot {
 namespace {
 
-size_t tier_index(const PoolStatus& pool, std::string_view qos) {
-  const auto is_it = [&](const TierStatus& tier) { return tier.qos == qos; };
-  return static_cast<size_t>(std::find_if(pool.tiers.begin(), pool.tiers.end(), is_it) -
-                             pool.tiers.begin());
-}
+class StatusReader {
+ public:
+  StatusReader(const Pool& pool, const Snapshot& snapshot, Control control)
+      : pool_(pool), snapshot_(snapshot), queue_(make_queue(pool, snapshot)) {
+    queue_.is_watched = control.is_watched && !control.is_disabled;
+    status_.pool = &pool;
+    status_.control = control;
+    status_.hides_jobs = snapshot.hides_jobs;
+  }
 
-// Points the wait at the tier that falls furthest short of the job, and gives that shortfall.
-template <class Room>
-int64_t tier_shortfall(const PoolStatus& pool, Wait& wait, Room room) {
-  int64_t worst = 0;
-  for (const auto& [qos, nodes] : wait.waiter.nodes_by_qos) {
-    const size_t index = tier_index(pool, qos);
-    const int64_t missing = int64_t{nodes} - room(pool.tiers[index].usage);
-    if (missing <= worst) continue;
-    worst = missing;
-    wait.tier = index;
+  PoolStatus read(const Estimates& estimates) {
+    list_tiers();
+    count_nodes();
+    count_running();
+    const Schedule schedule = make_schedule(queue_, estimates, snapshot_.now);
+    std::vector<Turn> turns = schedule.turns;
+    for (uint32_t i = 0; i < queue_.waiters.size(); ++i) {
+      if (!queue_.waiters[i].is_asking()) turns.push_back({{i}});
+    }
+    // A job that starts now is ahead of all that wait, whatever its rank.
+    const auto stage = [](const Turn& turn) {
+      return turn.verdict == Verdict::starts ? 0 : turn.verdict == Verdict::set_aside ? 2 : 1;
+    };
+    std::stable_sort(turns.begin(), turns.end(),
+                     [&](const Turn& a, const Turn& b) { return stage(a) < stage(b); });
+    uint64_t ahead = 0;
+    for (const Turn& turn : turns) {
+      Wait& wait = status_.queue.emplace_back(wait_of(turn));
+      wait.jobs_ahead = ahead;
+      if (turn.verdict != Verdict::set_aside) ahead += wait.waiter.job->pending_tasks;
+      count_wait(wait.waiter, status_.usage);
+      count_wait(wait.waiter, status_.tiers[shown_at_[wait.waiter.tier]].usage);
+    }
+    return std::move(status_);
   }
-  return worst;
-}
 
-Cause find_cause(const PoolStatus& pool, Wait& wait) {
-  const Waiter& waiter = wait.waiter;
-  switch (waiter.obstacle) {
-    case Obstacle::held: return Cause::held;
-    case Obstacle::dependency: return Cause::dependency;
-    case Obstacle::not_due: return Cause::begin_time;
-    case Obstacle::over_pool_cap: return Cause::over_pool_cap;
-    case Obstacle::over_tier_cap:
-      tier_shortfall(pool, wait, [](const Usage& usage) { return usage.cap.value_or(UINT32_MAX); });
-      return Cause::over_tier_cap;
-    case Obstacle::partition_down: return Cause::partition_down;
-    case Obstacle::too_few_nodes: return Cause::nodes_down;
-    case Obstacle::other: return Cause::slurm_limit;
-    case Obstacle::none: break;
+ private:
+  void list_tiers() {
+    std::vector<const Tier*> order;
+    order.reserve(pool_.tiers.size());
+    for (const Tier& tier : pool_.tiers) order.push_back(&tier);
+    std::sort(order.begin(), order.end(), [](const Tier* a, const Tier* b) {
+      return std::tie(b->priority, a->name) < std::tie(a->priority, b->name);
+    });
+    shown_at_.resize(order.size());
+    for (const Tier* tier : order) {
+      shown_at_[static_cast<size_t>(tier - pool_.tiers.data())] = status_.tiers.size();
+      status_.tiers.push_back({tier->name,
+                               tier->priority,
+                               {0, tier_cap(pool_, *tier)},
+                               contains(snapshot_.shut_gates, qos_name(pool_.name, tier->name))});
+    }
   }
-  if (pool.tiers[wait.tier].gate_closed) {
-    if (has_gate(waiter.job->licences)) return Cause::gate;
-    wait.is_protected = true;
+
+  void count_nodes() {
+    const Cluster& cluster = snapshot_.cluster;
+    for (const uint32_t node : cluster.nodes_of(pool_.partitions)) {
+      ++status_.nodes;
+      status_.down += cluster.is_up(node) ? 0 : 1;
+      status_.idle += cluster.is_up(node) && !cluster.nodes[node].busy ? 1 : 0;
+    }
   }
-  if (pool.limits->mode == Mode::enforce) {
-    const int64_t in_pool = int64_t{waiter.nodes} - pool.usage.free();
-    const int64_t in_tier =
-        tier_shortfall(pool, wait, [](const Usage& usage) { return usage.free(); });
-    if (in_tier > std::max<int64_t>(in_pool, 0)) return Cause::tier_cap;
-    if (in_pool > 0) return Cause::pool_full;
+
+  // A shared node counts once, as in Slurm, and every job of the account counts.
+  void count_running() {
+    NodeSet in_pool;
+    for (const Job& job : snapshot_.jobs) {
+      if (job.state == Job::State::running && job.account == pool_.account)
+        in_pool.insert(job.nodes.begin(), job.nodes.end());
+    }
+    status_.usage = {static_cast<uint32_t>(in_pool.size()), pool_.max_nodes,
+                     static_cast<uint32_t>(queue_.running.size())};
+    std::vector<NodeSet> in_tier(pool_.tiers.size());
+    for (const Started& job : queue_.running) {
+      in_tier[job.tier].insert(job.nodes.begin(), job.nodes.end());
+      Usage& usage = status_.tiers[shown_at_[job.tier]].usage;
+      ++usage.running;
+      usage.in_use = static_cast<uint32_t>(in_tier[job.tier].size());
+    }
   }
-  // A limit on something other than nodes, such as a tier's MaxJobs.
-  const std::string& reason = waiter.job->reason;
-  if ((reason.starts_with("QOS") || reason.starts_with("Assoc") || reason.starts_with("Max")) &&
-      reason.find("Node") == std::string::npos) {
+
+  void count_wait(const Waiter& waiter, Usage& usage) const {
+    ++usage.waiting;
+    usage.nodes_waiting += waiter.nodes;
+    if (waiter.obstacle == Obstacle::none || waiter.obstacle >= Obstacle::limit_used_elsewhere)
+      usage.oldest_wait = std::max(usage.oldest_wait, snapshot_.now - waiter.since);
+  }
+
+  Cause blame(uint32_t meter, Cause for_pool_cap, Cause for_tier_cap, Wait& wait) const {
+    const Limit& limit = queue_.model().meters[meter].limit;
+    if (limit.is_cap_of(pool_)) return for_pool_cap;
+    if (const Tier* tier = limit.capped_tier(pool_)) {
+      wait.tier = shown_at_[static_cast<size_t>(tier - pool_.tiers.data())];
+      return for_tier_cap;
+    }
+    wait.limit = limit;
     return Cause::slurm_limit;
   }
-  return waiter.nodes > pool.idle || reason == "Resources" ? Cause::nodes_busy : Cause::scheduler;
-}
 
-void count_wait(const Waiter& waiter, int64_t now, Usage& usage) {
-  ++usage.waiting;
-  usage.nodes_waiting += waiter.nodes;
-  if (waiter.obstacle == Obstacle::none)
-    usage.oldest_wait = std::max(usage.oldest_wait, now - waiter.since);
-}
-
-PoolStatus status_of(const PoolLimits& limits, const Snapshot& snapshot) {
-  PoolQueue queue(limits, snapshot);
-  PoolStatus pool;
-  pool.limits = &limits;
-  pool.usage = {static_cast<uint32_t>(queue.used.size()), limits.cap};
-  pool.nodes = static_cast<uint32_t>(queue.nodes.size());
-  pool.down = pool.nodes - queue.up;
-  pool.idle = queue.idle;
-  const Strings closed = closed_gates(snapshot, limits.name);
-  for (const auto& [qos, tier] : limits.tiers) {
-    pool.tiers.push_back(
-        {tier.name, qos, tier.priority, {queue.used_by(qos), tier.cap}, contains(closed, qos)});
-  }
-  std::stable_sort(pool.tiers.begin(), pool.tiers.end(),
-                   [](const auto& a, const auto& b) { return a.priority > b.priority; });
-  for (const Job* job : queue.started) {
-    if (job->state != Job::State::running) continue;
-    ++pool.usage.running;
-    ++pool.tiers[tier_index(pool, job->qos)].usage.running;
+  Cause cause_of_obstacle(Wait& wait) const {
+    switch (wait.waiter.obstacle) {
+      case Obstacle::held: return Cause::held;
+      case Obstacle::dependency: return Cause::dependency;
+      case Obstacle::not_due: return Cause::begin_time;
+      case Obstacle::over_limit:
+        return blame(wait.waiter.meter, Cause::over_pool_cap, Cause::over_tier_cap, wait);
+      case Obstacle::partition_down: return Cause::partition_down;
+      case Obstacle::too_few_nodes: return Cause::nodes_down;
+      case Obstacle::limit_used_elsewhere:
+        return blame(wait.waiter.meter, Cause::pool_full, Cause::tier_cap, wait);
+      case Obstacle::nodes_held_elsewhere: return Cause::nodes_busy;
+      case Obstacle::given_up: return Cause::stalled;
+      case Obstacle::slurm_reason:
+      case Obstacle::none: break;
+    }
+    return Cause::slurm_limit;
   }
 
-  std::array<std::vector<Wait>, 3> groups;  // free to start, behind a gate, unable to start
-  for (Waiter& waiter : queue.waiters) {
-    const size_t tier = tier_index(pool, waiter.job->qos);
-    count_wait(waiter, snapshot.now, pool.usage);
-    count_wait(waiter, snapshot.now, pool.tiers[tier].usage);
-    Wait wait{.waiter = std::move(waiter), .tier = tier};
-    wait.cause = find_cause(pool, wait);
-    const size_t group = wait.waiter.obstacle != Obstacle::none ? 2
-                         : wait.cause == Cause::gate            ? 1
-                                                                : 0;
-    groups.at(group).push_back(std::move(wait));
+  [[nodiscard]] Wait wait_of(const Turn& turn) const {
+    const Waiter& waiter = queue_.waiters[turn.waiter];
+    Wait wait{.waiter = waiter, .tier = shown_at_[waiter.tier]};
+    const bool gate_closed = status_.tiers[wait.tier].gate_closed;
+    const bool is_gated = gate_closed && has_gate(waiter.job->licences);
+    wait.is_protected = gate_closed && (turn.verdict == Verdict::reserved ||
+                                        (turn.verdict == Verdict::starts && turn.may_reserve));
+    if (turn.verdict == Verdict::set_aside) {
+      wait.cause = cause_of_obstacle(wait);
+    } else if (turn.verdict == Verdict::held && is_gated) {
+      wait.cause = Cause::gate;
+      wait.held_for = queue_.waiters[turn.held_for].job;
+      wait.held_for_nodes = queue_.waiters[turn.held_for].nodes;
+    } else if (turn.verdict == Verdict::starts || turn.verdict == Verdict::held) {
+      wait.cause = is_gated && !queue_.is_watched       ? Cause::gate
+                   : waiter.job->reason == "Resources" ? Cause::nodes_busy
+                                                        : Cause::scheduler;
+    } else {
+      wait.cause = turn.blocker.meter
+                       ? blame(*turn.blocker.meter, Cause::pool_full, Cause::tier_cap, wait)
+                       : Cause::nodes_busy;
+    }
+    return wait;
   }
-  for (auto& group : groups) std::move(group.begin(), group.end(), std::back_inserter(pool.queue));
-  return pool;
-}
+
+  const Pool& pool_;
+  const Snapshot& snapshot_;
+  Queue queue_;
+  PoolStatus status_;
+  std::vector<size_t> shown_at_;  // by the pool's tiers: the index in status_.tiers
+};
 
 }  // namespace
 
@@ -113,15 +163,17 @@ std::string_view cause_name(Cause cause) {
   constexpr std::array kNames = {"held",          "dependency",     "begin-time", "over-pool-cap",
                                  "over-tier-cap", "partition-down", "nodes-down", "slurm-limit",
                                  "gate",          "tier-cap",       "pool-full",  "nodes-busy",
-                                 "scheduler"};
+                                 "scheduler",     "stalled"};
   return kNames.at(static_cast<size_t>(cause));
 }
 
-std::vector<PoolStatus> statuses_of(const std::vector<PoolLimits>& pools,
-                                    const Snapshot& snapshot) {
+std::vector<PoolStatus> statuses_of(const std::vector<Pool>& pools, const Snapshot& snapshot,
+                                    const RecentJobs& recent, Control control) {
   std::vector<PoolStatus> all;
   all.reserve(pools.size());
-  for (const PoolLimits& pool : pools) all.push_back(status_of(pool, snapshot));
+  for (const Pool& pool : pools) {
+    all.push_back(StatusReader(pool, snapshot, control).read(recent.estimates_for(pool.name)));
+  }
   return all;
 }
 

@@ -1,8 +1,9 @@
 // What `status`, `why` and the metrics show of a pool. Slurm's own reason for a job can be stale,
-// so the cause of each wait is worked out from usage and limits.
+// so the cause of each wait comes from the planner.
 #pragma once
 
-#include "scheduler/pool_queue.hpp"
+#include "scheduler/planner.hpp"
+#include "scheduler/recent_jobs.hpp"
 
 namespace nodeslot {
 
@@ -20,9 +21,16 @@ enum class Cause : uint8_t {
   pool_full,
   nodes_busy,
   scheduler,
+  stalled,
 };
 // A stable name, for scripts.
 std::string_view cause_name(Cause cause);
+
+// Whether nodeslot is at work on the cluster.
+struct Control {
+  bool is_disabled = false;
+  bool is_watched = false;
+};
 
 struct Usage {
   uint32_t in_use = 0;
@@ -39,7 +47,6 @@ struct Usage {
 
 struct TierStatus {
   std::string name;
-  std::string qos;
   uint32_t priority = 0;
   Usage usage;
   bool gate_closed = false;
@@ -48,21 +55,34 @@ struct TierStatus {
 struct Wait {
   Waiter waiter;
   Cause cause = Cause::scheduler;
-  size_t tier = 0;  // index of the tier that holds it, or else of its first component's
+  size_t tier = 0;  // index of the tier whose cap holds it, or else of its first component's
+  uint64_t jobs_ahead = 0;
+  std::optional<Limit> limit = {};  // for Cause::slurm_limit, if the planner knows which
+  const Job* held_for = nullptr;    // for Cause::gate
+  uint32_t held_for_nodes = 0;
   bool is_protected = false;
 };
 
-// Borrows from the limits and the snapshot.
+// Borrows from the pool and the snapshot.
 struct PoolStatus {
-  const PoolLimits* limits = nullptr;
+  const Pool* pool = nullptr;
+  Control control;
+  bool hides_jobs = false;
   Usage usage;
   uint32_t nodes = 0;
   uint32_t down = 0;
   uint32_t idle = 0;
   std::vector<TierStatus> tiers;  // the highest first
   std::vector<Wait> queue;        // in start order; the jobs that cannot start come last
+
+  [[nodiscard]] bool is_enforced() const { return pool->enforced() && !control.is_disabled; }
+  // "enforce", "observe" or "disabled".
+  [[nodiscard]] std::string_view mode_name() const {
+    return control.is_disabled ? "disabled" : name_of(pool->mode);
+  }
 };
 
-std::vector<PoolStatus> statuses_of(const std::vector<PoolLimits>& pools, const Snapshot& snapshot);
+std::vector<PoolStatus> statuses_of(const std::vector<Pool>& pools, const Snapshot& snapshot,
+                                    const RecentJobs& recent, Control control);
 
 }  // namespace nodeslot

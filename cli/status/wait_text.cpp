@@ -9,26 +9,48 @@
 namespace nodeslot {
 namespace {
 
-std::string jobs_ahead(size_t count) {
-  return count == 0 ? "no job is ahead"
-                    : counted(count, "job") + (count == 1 ? " is ahead" : " are ahead");
+std::string jobs_ahead(const PoolStatus& pool, uint64_t count) {
+  const char* seen = pool.hides_jobs ? " that you can see" : "";
+  return fmt::format("{}{} {} ahead", count == 0 ? "no job" : counted(count, "job"), seen,
+                     count > 1 ? "are" : "is");
 }
 
-std::string protected_job(const PoolStatus& pool) {
-  for (const Wait& wait : pool.queue) {
-    if (wait.is_protected)
-      return fmt::format("job {} ({})", wait.waiter.job->label, counted(wait.waiter.nodes, "node"));
+std::string describe_limit(const Wait& wait) {
+  const std::string& reason = wait.waiter.job->reason;
+  if (!wait.limit) return fmt::format("Slurm holds it for a reason other than a node cap: {}.", reason);
+  const std::string limit = wait.limit->describe();
+  if (wait.waiter.obstacle == Obstacle::over_limit) {
+    return fmt::format("It can never start: it needs more than {}{}. Cancel it, or have the limit raised.",
+                       limit, wait.waiter.job->exclusive ? " (an exclusive job counts all its nodes' CPUs and GPUs)" : "");
   }
-  return "a job";
+  const bool is_slurms_reason = reason.find("Limit") != std::string::npos;
+  return fmt::format("It waits for room under {}{}.{}", limit,
+                     wait.waiter.obstacle == Obstacle::limit_used_elsewhere ? ", which jobs outside this pool are using" : "",
+                     is_slurms_reason ? fmt::format(" Slurm holds it for a reason other than a node cap: {}.", reason) : "");
+}
+
+std::string describe_gate(const Wait& wait, const std::string& tier, const std::string& pool, const std::string& ahead) {
+  if (wait.held_for == nullptr) {
+    return fmt::format("The gate of tier {} in pool {} is closed. It opens by itself within two minutes.", tier, pool);
+  }
+  return fmt::format("The gate of tier {} is closed, so that job {} ({}) can start first in pool {}; {}.",
+                     tier, wait.held_for->label, counted(wait.held_for_nodes, "node"), pool, ahead);
+}
+
+std::string describe_stall(const Job& job, int64_t now) {
+  return fmt::format("It had room and Slurm did not start it (its reason is {}), so other jobs go ahead of it for up to {}. "
+      "`scontrol show job {}` may tell more.", job.reason,
+      format_duration((read_watch_note(job.admin_comment).gave_up_until - now + 59) / 60 * 60), job.id);
 }
 
 std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now) {
   const Wait& wait = pool.queue[position];
   const Job& job = *wait.waiter.job;
-  const std::string name = printable(pool.limits->name);
+  const std::string name = printable(pool.pool->name);
   const std::string tier = printable(pool.tiers[wait.tier].name);
   const Usage& tier_usage = pool.tiers[wait.tier].usage;
-  const std::string ahead = jobs_ahead(position);
+  const std::string ahead = jobs_ahead(pool, wait.jobs_ahead);
+  const std::string down = pool.down > 0 ? fmt::format(", {} down or drained", pool.down) : "";
   switch (wait.cause) {
     case Cause::held:
       return fmt::format("It is held ({}) until `scontrol release {}`.", job.reason,
@@ -52,17 +74,14 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
     case Cause::partition_down:
       return fmt::format("Partition {} is down.", printable(job.partitions));
     case Cause::nodes_down:
+      if (pool.down == 0) return fmt::format("Too few of pool {}'s nodes have what it asks for.", name);
       return fmt::format(
           "Too few of the nodes that it may use are up: {} of pool {}'s {} are down or drained. It "
           "waits for their return.",
           pool.down, name, pool.nodes);
-    case Cause::slurm_limit:
-      return fmt::format("Slurm holds it for a reason other than a node cap: {}.", job.reason);
-    case Cause::gate:
-      return fmt::format(
-          "The gate of tier {} is closed, so that {} that has waited longer than allowed can start "
-          "in pool {}; {}.",
-          tier, protected_job(pool), name, ahead);
+    case Cause::slurm_limit: return describe_limit(wait);
+    case Cause::stalled: return describe_stall(job, now);
+    case Cause::gate: return describe_gate(wait, tier, name, ahead);
     case Cause::tier_cap:
       return fmt::format("Tier {} of pool {} has {} of its cap of {} free and {}.", tier, name,
                          tier_usage.free(), tier_usage.cap.value_or(0), ahead);
@@ -70,9 +89,13 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
       return fmt::format("Pool {} has {} of {} free and {}.", name, pool.usage.free(),
                          pool.usage.cap.value_or(0), ahead);
     case Cause::nodes_busy:
+      if (wait.waiter.obstacle == Obstacle::nodes_held_elsewhere) {
+        return fmt::format("No cap holds it, but pool {}'s nodes are busy: {} of {} idle{}. Those that it needs "
+            "have other users' jobs, or are reserved within its time limit.", name, pool.idle, pool.nodes, down);
+      }
       return fmt::format("No cap holds it, but pool {}'s nodes are busy: {} of {} idle{}, and {}.",
                          name, pool.idle, pool.nodes,
-                         pool.down > 0 ? fmt::format(", {} down or drained", pool.down) : "",
+                         down,
                          ahead);
     case Cause::scheduler: break;
   }
@@ -86,11 +109,14 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
   WaitText text{fmt::format("Needs {}. {}", counted(wait.waiter.nodes, "node"),
                             describe_cause(pool, position, now)),
                 ""};
-  const auto protect_after = pool.limits->protect_after;
-  if (wait.is_protected) {
+  const auto protect_after = pool.pool->protect_after;
+  if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none) return text;
+  if (pool.control.is_disabled || !pool.control.is_watched) {
+    text.facts += pool.control.is_disabled ? " nodeslot is disabled, so smaller jobs can overtake it."
+                                           : " No watcher is running, so smaller jobs can overtake it.";
+  } else if (wait.is_protected) {
     text.facts += " It is protected from overtaking.";
-  } else if (protect_after && pool.limits->mode == Mode::enforce &&
-             wait.waiter.obstacle == Obstacle::none) {
+  } else if (protect_after && pool.pool->order == Order::jobs && wait.waiter.may_be_protected) {
     const int64_t left = wait.waiter.since + *protect_after - now;
     if (left > 0) {
       text.countdown = fmt::format("Protected from overtaking in {}.", format_duration(left));

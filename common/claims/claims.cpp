@@ -116,6 +116,9 @@ Claims parse_claims(RawClaims raw) {
   }
   claims.client = parse_client(raw[Claim::client]);
   claims.in_job = !raw[Claim::in_job].empty();
+  if (const auto id = parse_whole(raw[Claim::in_job]); id && *id <= UINT32_MAX) {
+    claims.parent_job = static_cast<uint32_t>(*id);
+  }
   return claims;
 }
 

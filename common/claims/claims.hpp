@@ -20,6 +20,7 @@ struct Claims {
   Strings labels;
   Client client = Client::unknown;
   bool in_job = false;
+  std::optional<uint32_t> parent_job;
 
   // What is wrong with a malformed explicit count. Apart, since it can refuse a job.
   std::string count_problem;

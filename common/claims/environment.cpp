@@ -76,7 +76,7 @@ RawClaims read_claims(const Environment& environment, std::string_view client,
   }
   if (claims == RawClaims{}) return claims;
   claims[Claim::client] = client;
-  if (!value_of("SLURM_JOB_ID").empty()) claims[Claim::in_job] = std::string(1, '1');
+  read(Claim::in_job, "SLURM_JOB_ID");
   return claims;
 }
 

@@ -35,7 +35,7 @@ enum class Claim : uint8_t {
   score_variable,
   labels_variable,
   client,
-  in_job,
+  in_job,  // SLURM_JOB_ID
 };
 constexpr size_t kIdentityCount = static_cast<size_t>(Claim::tracking_id) + 1;
 constexpr size_t kClaimCount = static_cast<size_t>(Claim::in_job) + 1;

@@ -97,7 +97,8 @@ StateFiles::StateFiles(std::string_view state_save_location)
     : folder(std::string(state_save_location) + "/nodeslot"),
       active(folder + "/active.json"),
       spare(folder + "/spare.json"),
-      disabled(folder + "/disabled") {}
+      disabled(folder + "/disabled"),
+      heartbeat(folder + "/watched-until") {}
 
 uint32_t active_format_of(const Policy& /*policy*/) { return 1; }
 

@@ -18,8 +18,9 @@ struct StateFiles {
 
   std::string folder;
   std::string active;
-  std::string spare;     // a copy, for a controller that starts with `active` damaged or gone
-  std::string disabled;  // tells `nodeslot disable` from an accident; `active` overrules it
+  std::string spare;      // a copy, for a controller that starts with `active` damaged or gone
+  std::string disabled;   // tells `nodeslot disable` from an accident; `active` overrules it
+  std::string heartbeat;  // its modification time is when the watcher will have ticked again
 };
 
 // This release reads every format version from 1 to this one.

@@ -128,9 +128,6 @@ void check_caps(const Request& request, const Placement& placement, Decision& de
   }
 }
 
-// The nudge makes a decimal half, such as 1.005, round up although its double lies below it.
-int64_t score_steps(double score) { return std::llround(score * 100 + 1e-7); }
-
 int32_t site_factor(const Policy& policy, const Placement& placement) {
   const int64_t size = std::max(placement.pool->size(), 1U);
   const int64_t nodes = std::clamp<int64_t>(placement.nodes, 1, size);
@@ -193,6 +190,9 @@ Decision decide(const Policy& policy, const Request& request, std::vector<Miss>*
   if (!decision.refusal) note_replacements(policy, request, placement, decision);
   return decision;
 }
+
+// The nudge makes a decimal half, such as 1.005, round up although its double lies below it.
+int64_t score_steps(double score) { return std::llround(score * 100 + 1e-7); }
 
 int64_t site_factor_span(const Policy& policy, const Pool& pool) {
   return int64_t{pool.size()} * (score_steps(policy.max_score) + 1);

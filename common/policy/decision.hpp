@@ -46,6 +46,9 @@ struct Miss {
 // `misses`, if given, gets the reasons why each earlier tier did not match.
 Decision decide(const Policy& policy, const Request& request, std::vector<Miss>* misses = nullptr);
 
+// A score in hundredths, which is as finely as it orders jobs.
+int64_t score_steps(double score);
+
 // The distance from the lowest site factor in a pool to the highest, rounded up.
 int64_t site_factor_span(const Policy& policy, const Pool& pool);
 

@@ -51,7 +51,7 @@ bool Policy::enforces_any() const {
 
 bool Policy::protects_any() const {
   return std::any_of(pools.begin(), pools.end(),
-                     [](const Pool& pool) { return pool.enforced() && pool.protect_after; });
+                     [](const Pool& pool) { return pool.enforced() && pool.uses_gates(); });
 }
 
 std::string qos_name(std::string_view pool, std::string_view tier) {

@@ -14,6 +14,7 @@ namespace nodeslot {
 
 enum class Mode : uint8_t { enforce, observe };
 enum class TieBreak : uint8_t { smaller, larger, arrival };
+enum class Order : uint8_t { jobs, runs };
 enum class Key : uint8_t {
   user,
   pool,
@@ -30,11 +31,13 @@ enum class Key : uint8_t {
 // The words for each enum, in its order.
 inline constexpr std::array<std::string_view, 2> kModeNames = {"enforce", "observe"};
 inline constexpr std::array<std::string_view, 3> kTieBreakNames = {"smaller", "larger", "arrival"};
+inline constexpr std::array<std::string_view, 2> kOrderNames = {"jobs", "runs"};
 inline constexpr std::array<std::string_view, 10> kKeyNames = {
     "user", "pool", "repository", "event", "ref", "workflow", "actor", "runner", "label", "nodes"};
 
 constexpr const auto& names_of(Mode /*unused*/) { return kModeNames; }
 constexpr const auto& names_of(TieBreak /*unused*/) { return kTieBreakNames; }
+constexpr const auto& names_of(Order /*unused*/) { return kOrderNames; }
 constexpr const auto& names_of(Key /*unused*/) { return kKeyNames; }
 
 struct NodeRange {
@@ -74,10 +77,13 @@ struct Pool {
   Mode mode = Mode::enforce;
   uint32_t partition_nodes = 0;  // resolved by apply
   std::vector<Tier> tiers = {};  // the first match wins; the last has no conditions
+  Order order = Order::jobs;
 
   [[nodiscard]] const Tier* tier_named(std::string_view tier) const;
   [[nodiscard]] uint32_t size() const { return max_nodes.value_or(partition_nodes); }
   [[nodiscard]] bool enforced() const { return mode == Mode::enforce; }
+  // Whether the watcher may hold its jobs back.
+  [[nodiscard]] bool uses_gates() const { return protect_after || order == Order::runs; }
 };
 
 struct RunnerUser {

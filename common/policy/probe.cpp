@@ -12,8 +12,9 @@ constexpr std::string_view kAnswerStart = "nodeslot-state:";
 }  // namespace
 
 std::string format_plugin_state(const PluginState& state) {
-  return fmt::format("{} release={} format={} policy={}", kAnswerStart, state.release,
-                     state.newest_format, state.digest ? std::to_string(*state.digest) : "none");
+  return fmt::format("{} release={} format={} policy={} watched_until={}", kAnswerStart,
+                     state.release, state.newest_format,
+                     state.digest ? std::to_string(*state.digest) : "none", state.watched_until);
 }
 
 std::optional<PluginState> find_plugin_state(std::string_view messages) {
@@ -28,6 +29,8 @@ std::optional<PluginState> find_plugin_state(std::string_view messages) {
     if (key == "format")
       state.newest_format = static_cast<uint32_t>(parse_whole(value).value_or(1));
     if (key == "policy") state.digest = parse_whole(value);
+    if (key == "watched_until")
+      state.watched_until = static_cast<int64_t>(parse_whole(value).value_or(0));
   }
   return state;
 }

@@ -1,4 +1,4 @@
-// How a command asks the job_submit plugin what it has loaded: root or SlurmUser submits a job with
+// How a command asks the job_submit plugin what it has loaded: any user submits a job with
 // a special name, and the plugin refuses it with the answer as its message. Commands and plugins
 // of different releases meet here, so fields may be added and none may change.
 #pragma once
@@ -17,6 +17,7 @@ struct PluginState {
   std::string release;
   uint32_t newest_format = 1;      // of the active policy
   std::optional<uint64_t> digest;  // of the policy in force, if there is one
+  int64_t watched_until = 0;       // a watcher has promised another tick by then
 
   bool operator==(const PluginState&) const = default;
 };

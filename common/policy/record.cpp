@@ -119,7 +119,8 @@ Record make_record(const Decision& decision, Claims claims, int64_t now) {
           .tier_cap = tier_cap(pool, *placement.tier),
           .protect_after = pool.protect_after,
           .would_refuse = decision.refusal ? decision.refusal->message : "",
-          .identity = std::move(claims.identity)};
+          .identity = std::move(claims.identity),
+.parent_job = claims.parent_job};
 }
 
 std::string write_record(std::string_view comment, const Record& record) {
@@ -141,6 +142,7 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.number("protect_after", record.protect_after);
   out.text("would_refuse", record.would_refuse);
   if (record.component) out.number("component", record.component);
+  if (record.parent_job) out.number("parent_job", record.parent_job);
   for (size_t i = 0; i < kIdentityCount; ++i) {
     out.text(claim_name(static_cast<Claim>(i)), record.identity.values.at(i));
   }
@@ -180,7 +182,8 @@ std::optional<Record> read_record(std::string_view comment) {
                 .protect_after = count("protect_after"),
                 .would_refuse = text("would_refuse"),
                 .identity = {},
-                .component = count("component")};
+                .component = count("component"),
+.parent_job = count("parent_job")};
   for (size_t i = 0; i < kIdentityCount; ++i) {
     record.identity.values.at(i) = text(claim_name(static_cast<Claim>(i)));
   }

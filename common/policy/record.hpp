@@ -29,6 +29,7 @@ struct Record {
   Identity identity;
   std::optional<uint32_t> component =
       {};  // its place in a het job, which sacct does not always keep
+  std::optional<uint32_t> parent_job = {};  // the Slurm job inside which it was submitted
 
   bool operator==(const Record&) const = default;
 };

@@ -60,8 +60,8 @@ def watcher():
     """watcher() starts `nodeslot watch`, and gives its process."""
     started = []
 
-    def start(*options):
-        started.append(harness.spawn("nodeslot", "watch", "--interval=0.5s", *options, user="slurm", log=None))
+    def start(*options, interval=0.5):
+        started.append(harness.spawn("nodeslot", "watch", f"--interval={interval}s", *options, user="slurm", log=None))
         return started[-1]
 
     yield start
@@ -69,7 +69,7 @@ def watcher():
         process.terminate()
         process.wait(60)
     harness.cancel_all()
-    run("nodeslot", "watch", "--once")
+    harness.wait_for(lambda: run("nodeslot", "watch", "--once") and "nodeslot-" not in run("scontrol", "show", "reservation").stdout)
 
 
 @pytest.fixture

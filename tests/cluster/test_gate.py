@@ -18,18 +18,18 @@ def starve_a_pr_job():
     return blocker, large
 
 
-def test_the_gate_holds_the_same_and_lower_tiers_and_no_one_else(watcher):
+def test_the_gate_holds_only_competitors_of_the_same_and_lower_tiers(watcher):
     watcher()
     blocker, large = starve_a_pr_job()
-    same, lower = sbatch(env=github(PR, NODESLOT_SCORE=9)), sbatch(env=github())
+    same, lower = sbatch("--exclusive", env=github(PR, NODESLOT_SCORE=9)), sbatch("-N3", "--exclusive", env=github())
     wait_state(sbatch("--exclusive", user="gha-release", env=github(RELEASE)), "RUNNING")
     theirs = wait_state(sbatch("--exclusive", user="researcher"), "RUNNING")
     assert theirs["Licenses"] == "(null)"
     settle()
     assert [job(each)["State"] for each in (large, same, lower)] == ["PENDING"] * 3
+    wait_state(sbatch("--exclusive", env=github()), "RUNNING")  # it fits beside the large one
     run("scancel", blocker)
     wait_state(large, "RUNNING")
-    wait_state(lower, "RUNNING")
 
 
 def test_a_job_that_cannot_start_closes_no_gate(undo):
@@ -56,7 +56,7 @@ def test_a_job_that_cannot_start_closes_no_gate(undo):
     sbatch("-N6", "--exclusive", env=github(PR))
     wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and gates() == HELD_BACK)
     cancel_all()
-    run("nodeslot", "watch", "--once")
+    wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and not gates())
 
 
 def test_holding_the_protected_job_opens_the_gate(watcher):
@@ -68,7 +68,7 @@ def test_holding_the_protected_job_opens_the_gate(watcher):
 
 
 def test_the_pool_resumes_after_the_watcher_is_killed(watcher):
-    process = watcher()
+    process = watcher(interval=0.2)
     starve_a_pr_job()
     small = sbatch(env=github(PR))
     settle()
@@ -110,3 +110,22 @@ def test_a_jobs_own_licences_are_kept(watcher):
 def test_protect_after_never_adds_no_licence():
     apply(watched(pool={"protect_after": "never"}))
     assert job(sbatch("-H"))["Licenses"] == "(null)"
+
+
+def test_a_job_that_slurm_will_not_update_stops_neither_the_gate_nor_the_other_jobs(slurm_conf):
+    script = Path("/etc/slurm/job_submit.lua")
+    script.write_text("""function slurm_job_submit() return slurm.SUCCESS end
+        function slurm_job_modify(update, job) return job.name == "fixed" and slurm.ERROR or slurm.SUCCESS end""")
+    slurm_conf(JobSubmitPlugins="lua,nodeslot")
+    heartbeat = ROOT / "state/nodeslot/watched-until"
+    running("--exclusive", env=github(PR))
+    large = sbatch("-N6", "--exclusive", env=github(PR))
+    tick_when_due(large)
+    heartbeat.unlink()
+    fixed, beside = (sbatch("--exclusive", "-J", name, env=github()) for name in ("fixed", "beside"))
+    result = run("nodeslot", "watch", "--once", check=False)
+    assert result.returncode == 1 and f"cannot update job {fixed}" in result.stderr and not heartbeat.exists()
+    wait_state(beside, "RUNNING")
+    assert gates() == HELD_BACK
+    cancel_all()
+    wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and not gates())

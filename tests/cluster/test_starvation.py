@@ -5,30 +5,30 @@ BIG = {"user": "gha-release", "env": github(RELEASE)}
 
 
 def test_without_the_watcher_a_large_job_starves():
-    apply(watched())
-    assert Stream(8).wait_of(sbatch("-N6", "--exclusive", **BIG)) is None
+    apply(watched(pool={"max_nodes": 3}))
+    assert Stream(3).endings_before(sbatch("-N2", "--exclusive", **BIG), 4) is None
 
 
-@pytest.mark.parametrize("content, width, size", [
-    pytest.param(watched(), 8, ["-N6"], id="pool cap"),
-    pytest.param(watched(release={"max_nodes": 6}), 6, ["-N5"], id="tier cap"),
-    pytest.param(watched(pool={"max_nodes": None}), 12, ["-N9"], id="no cap"),
-    pytest.param(watched(), 8, ["-N3", "--exclusive", ":", "-N3"], id="het job"),
+@pytest.mark.parametrize("content, width, nodes, size", [
+    pytest.param(watched(), 8, 6, ["-N6"], id="pool cap"),
+    pytest.param(watched(release={"max_nodes": 3}), 3, 2, ["-N2"], id="tier cap"),
+    pytest.param(watched(pool={"max_nodes": None}), 12, 2, ["-N2"], id="no cap"),
+    pytest.param(watched(), 8, 3, ["-N2", "--exclusive", ":", "-N1"], id="het job"),
 ])
-def test_a_large_job_starts_within_the_bound(watcher, content, width, size):
+def test_a_protected_job_gets_every_node_that_is_freed(watcher, content, width, nodes, size):
     apply(content)
     watcher()
     stream = Stream(width)
     large = sbatch(*size, "--exclusive", **BIG)
-    wait = stream.wait_of(large)
-    assert wait is not None and wait <= BOUND
+    wait_for(gates)
+    stream.endings_before(large, nodes - 1)
+    wait_state(large, "RUNNING")
     wait_for(lambda: nodes_in_use() == width)
 
 
 def test_a_het_job_that_slurm_put_off_is_brought_forward(watcher):
     apply(watched())
-    blocker = sbatch("-N4", "--exclusive", **BIG)
-    wait_state(blocker, "RUNNING")
+    blocker = running("-N4", "--exclusive", **BIG)
     het = sbatch("-N3", "--exclusive", ":", "-N3", "--exclusive", **BIG)
     wait_for(lambda: job(het)["Reason"] == "BeginTime")
     watcher()
@@ -40,13 +40,14 @@ def test_a_het_job_that_slurm_put_off_is_brought_forward(watcher):
 
 def test_starved_jobs_go_oldest_first_under_two_watchers(watcher):
     apply(watched())
-    watchers = [watcher(), watcher()]
     Stream(8)
     log = home("gha-release") / "order"
     # Slurm's own order would be the reverse.
-    ids = [sbatch(f"-N{nodes}", "--exclusive", "--wrap", f"echo {nodes} >> {log}", **BIG) for nodes in (7, 6, 5)]
+    ids = [sbatch(f"-N{nodes}", "--exclusive", "--wrap", f"echo {nodes} >> {log}", **BIG) for nodes in (8, 7, 6)]
+    tick_when_due(*ids)
+    watchers = [watcher(), watcher()]
+    run("scancel", "--state=RUNNING", "--name=stream")
     for each in ids:
         wait_state(each, "COMPLETED")
-    assert log.read_text().split() == ["7", "6", "5"]
-    assert len(jobs("-t", "PD")) > 8
+    assert log.read_text().split() == ["8", "7", "6"]
     assert [process.poll() for process in watchers] == [None, None]

@@ -32,7 +32,7 @@ def test_use_against_the_caps_and_the_queue_in_start_order(undo):
         (high, 4, "tier-cap"), (low, 3, "pool-full"), (held, 1, "held")]
 
     lines = [line.split() for line in nodeslot("status").stdout.splitlines()]
-    assert lines[0] == "Pool h100: 12 nodes in gpu, 3 down, 3 idle".split()
+    assert lines[0] == "Pool h100: 12 nodes in gpu, 3 down, 3 idle; no watcher is running".split()
     assert lines[3][:4] == ["(pool)", "[###############.....]", "6", "8"]
     assert lines[-2][:3] + lines[-2][5:8] == [str(low), "default", "3", "pool-full", "example/bench", "77"]
 

@@ -19,15 +19,21 @@ def occupy(nodes, user="gha-release", env=github(RELEASE)):
     return job_id
 
 
-def test_a_full_pool():
+def test_a_full_pool(watcher):
     running = occupy(6)
     for _ in range(3):
         sbatch("-N4", "--exclusive", user="gha-release", env=github(RELEASE))
     job_id = sbatch("-N6", "--exclusive", env=github(PR, GITHUB_RUN_ATTEMPT=2))
+    assert "3 jobs are ahead. No watcher is running, so smaller jobs can overtake it." in why(job_id)
+    watcher()
+    wait_for(lambda: "No watcher" not in why(job_id))
     assert why(job_id).replace("30 min", "29 min") == (
         f"Job {job_id}: Needs 6 nodes. Pool h100 has 2 of 8 free and 3 jobs are ahead. Protected from overtaking in 29 min. "
         "Run: https://github.com/example/bench/actions/runs/4242/attempts/2\n")
     assert "It is running on 6 nodes." in why(running)
+    run("nodeslot", "disable")
+    assert "nodeslot is disabled, so smaller jobs can overtake it." in why(job_id)
+    assert nodeslot_json("status")["pools"][0]["mode"] == "disabled"
 
 
 def test_a_tiers_cap_and_a_cap_that_was_lowered():
@@ -40,13 +46,14 @@ def test_a_tiers_cap_and_a_cap_that_was_lowered():
     assert "It can never start: pool h100 is now capped at 2." in why(job_id)
 
 
-def test_a_closed_gate(watcher):
+def test_a_closed_gate_even_if_reservations_are_private(slurm_conf, watcher):
+    slurm_conf(PrivateData="reservations")
     apply(watched())
     occupy(1, "gha", github(PR))
     large = sbatch("-N6", "--exclusive", env=github(PR))
     watcher()
     wait_for(gates)
-    small = sbatch(env=github(PR, NODESLOT_SCORE=9))
+    small = sbatch("--exclusive", env=github(PR, NODESLOT_SCORE=9))
     assert f"The gate of tier pr is closed, so that job {large} (6 nodes)" in why(small) and "1 job is ahead" in why(small)
     assert "It is protected from overtaking." in why(large)
 

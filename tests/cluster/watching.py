@@ -5,10 +5,6 @@ import itertools
 from harness import *
 
 PROTECT_AFTER = 3
-LONGEST_JOB = 4
-# A few ticks, and the second that Slurm takes over each of ending and starting a job.
-SLACK = 8
-BOUND = PROTECT_AFTER + LONGEST_JOB + SLACK
 
 
 def watched(**changes):
@@ -18,41 +14,48 @@ def watched(**changes):
 def gates():
     """The QoS that are held back now."""
     lines = run("scontrol", "-o", "show", "reservation", quiet=True).stdout.splitlines()
-    licences = [line.split("Licenses=")[1].split()[0] for line in lines if "State=ACTIVE" in line]
+    active = [line for line in lines if "State=ACTIVE" in line and line.startswith("ReservationName=nodeslot-")]
+    licences = [line.split("Licenses=")[1].split()[0] for line in active]
     return {item.split("@")[0] for text in licences for item in text.replace(";", ",").split(",")}
 
 
+def running(*args, **options):
+    job_id = sbatch(*args, **options)
+    wait_state(job_id, "RUNNING")
+    return job_id
+
+
+def tick_when_due(*job_ids):
+    """One tick, after these jobs have waited for protect_after."""
+    due = max(record(each)["submit_time"] for each in job_ids) + PROTECT_AFTER + 1
+    wait_for(lambda: time.time() > due)
+    run("nodeslot", "watch", "--once", "--interval=0.5s")
+
+
 class Stream:
-    """One-node jobs, with a backlog, that keep arriving by sbatch and salloc. Their ends are staggered."""
+    """One-node jobs that fill the pool, with a backlog. They end when told to, so no test depends on time."""
 
     def __init__(self, width, user="gha-release", env=github(RELEASE)):
-        self.width, self.user, self.env = width, user, env
-        self.lengths = itertools.cycle([LONGEST_JOB, 2.2, 3.4, 1.3, 2.8])
-        self.clients, self.next_arrival = [], 0
-        for _ in range(8 * width):
-            self.submit()
+        self.user, self.env = user, env
+        self.clients = itertools.cycle([self.by_sbatch, self.by_salloc])
+        for _ in range(2 * width):
+            self.by_sbatch()
         wait_for(lambda: nodes_in_use() == width)
 
-    def submit(self):
-        run("sbatch", "--exclusive", "--wrap", f"sleep {next(self.lengths)}", user=self.user, env=self.env, quiet=True)
+    def by_sbatch(self):
+        run("sbatch", "--exclusive", "-J", "stream", *FOREVER, user=self.user, env=self.env, quiet=True)
 
-    def flow(self):
-        if time.monotonic() < self.next_arrival:
-            return
-        self.next_arrival = time.monotonic() + 4 / self.width
-        self.submit()
-        self.clients.append(spawn("salloc", "--exclusive", "sleep", next(self.lengths), user=self.user, env=self.env))
+    def by_salloc(self):
+        spawn("salloc", "--exclusive", "-J", "stream", "--no-shell", user=self.user, env=self.env)
 
-    def wait_of(self, job_id):
-        """Seconds from submission to start, by Slurm's clock; None if it is still pending past the bound."""
-        submit = record(job_id)["submit_time"]
-
-        def outcome():
-            self.flow()
-            state, start = run("squeue", "-h", "-t", "all", "-j", job_id, "-o", "%T %S",
-                               env={"SLURM_TIME_FORMAT": "%s"}, quiet=True).stdout.split()[:2]
-            if state == "RUNNING":
-                return [int(start) - submit]
-            return time.time() > submit + BOUND + 2 and [None]
-
-        return wait_for(outcome, 90)[0]
+    def endings_before(self, job_id, most):
+        """Ends the oldest job and adds a new one, until that job starts. None if it has not after `most`."""
+        for count in range(most + 1):
+            settle()
+            if job(job_id)["State"] != "PENDING":
+                return count
+            next(self.clients)()
+            for row in jobs("-t", "R", "-n", "stream", "--sort=S,i")[:1]:
+                run("scancel", row["JobID"], quiet=True)
+                wait_for(lambda: not jobs("-t", "CG"))
+        return None

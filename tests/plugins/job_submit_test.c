@@ -121,18 +121,15 @@ static void notices_a_new_policy_by_itself(void** state) {
   }
 }
 
-static void answers_only_an_admins_probe_of_this_cluster(void** state) {
+static void answers_only_a_probe_of_this_cluster(void** state) {
   slurm_conf.cluster_name = "here";
-  slurm_conf.slurm_user_id = 900;
   init();
   job_desc_msg_t job;
   blank_job(&job, OTHER_USER);
   job.name = "nodeslot-probe@here";
   char* message = NULL;
-  assert_int_equal(job_submit(&job, OTHER_USER, &message), SLURM_SUCCESS);
-  assert_null(message);
-  assert_int_equal(job_submit(&job, 900, &message), ESLURM_NOT_SUPPORTED);
-  assert_contains(message, " policy=none");
+  assert_int_equal(job_submit(&job, OTHER_USER, &message), ESLURM_NOT_SUPPORTED);
+  assert_contains(message, " policy=none watched_until=0");
   slurm_xfree((void**)&message);
 
   start_with_policy();
@@ -159,7 +156,7 @@ int main(int argc, char** argv) {
       TEST(keeps_the_last_good_policy),
       TEST(starts_from_the_spare_copy),
       TEST(notices_a_new_policy_by_itself),
-      TEST(answers_only_an_admins_probe_of_this_cluster),
+      TEST(answers_only_a_probe_of_this_cluster),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,7 +79,7 @@ TEST(ProbeFormat, TheDigestAndTheAnswerNeverChange) {
   EXPECT_EQ(digest_of("foobar"), 0x85944171f73967e8);  // FNV-1a's published value
   const PluginState state{"1.2.3", 4, UINT64_MAX};
   const std::string answer = "nodeslot-state: release=1.2.3 format=4 policy=18446744073709551615";
-  EXPECT_EQ(format_plugin_state(state), answer);
+  EXPECT_EQ(format_plugin_state(state), answer + " watched_until=0");
   EXPECT_EQ(
       find_plugin_state("sbatch: error: lua\nsbatch: error: " + answer + " later=1\nformat=9"),
       state);

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+
+namespace nodeslot {
+
+// The watcher's stderr. A topic's message is printed only when it changes.
+class WatchLog {
+ public:
+  void say(const std::string& topic, const std::string& message) {
+    if (std::exchange(said_[topic], message) != message && !message.empty()) {
+      fmt::print(stderr, "{}\n", printable(message));
+    }
+  }
+
+  // Returns whether the action went well. A failure is left for the next tick to try again.
+  template <class Action>
+  bool attempt(const std::string& topic, Action action) {
+    try {
+      action();
+      say(topic, "");
+      return true;
+    } catch (const Error& error) {
+      say(topic, error.what());
+      return false;
+    }
+  }
+
+ private:
+  std::map<std::string, std::string> said_;
+};
+
+}  // namespace nodeslot

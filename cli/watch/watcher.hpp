@@ -1,0 +1,42 @@
+// One tick of `nodeslot watch`: read Slurm, plan each pool, and make Slurm follow.
+#pragma once
+
+#include "cli/slurm/enforced_limits.hpp"
+#include "cli/slurm/snapshot_reader.hpp"
+#include "cli/state_folder.hpp"
+#include "cli/watch/watch_log.hpp"
+#include "scheduler/operations.hpp"
+#include "scheduler/recent_jobs.hpp"
+
+namespace nodeslot {
+
+class Watcher {
+ public:
+  Watcher(double interval, std::string metrics_file);
+
+  // Returns whether all went well.
+  bool tick();
+
+  // Leaves the gates shut for just long enough for a restart.
+  void stop();
+
+ private:
+  bool look_after_pools(Snapshot& snapshot);
+  bool look_after(const Pool& pool, const Snapshot& snapshot);
+  bool carry_out(const Pool& pool, const std::vector<JobChange>& changes, int64_t now);
+  void write_metrics(Snapshot& snapshot);
+
+  Pace pace_;
+  std::string metrics_file_;
+  StateFolder state_;
+  WatchLog log_;
+  SnapshotReader slurm_;
+  LimitReader limits_;
+  RecentJobs recent_;
+  std::optional<Policy> policy_;
+  // Jobs that Slurm would not update, and until when no room is kept for them.
+  std::map<uint32_t, int64_t> refused_until_;
+  int64_t heartbeat_until_ = 0;
+};
+
+}  // namespace nodeslot

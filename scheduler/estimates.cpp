@@ -1,0 +1,70 @@
+#include "scheduler/estimates.hpp"
+
+#include <fmt/core.h>
+
+namespace nodeslot {
+namespace {
+
+// With no history at all. Equal guesses make no job look short enough to backfill.
+constexpr double kFirstGuess = 600;
+
+uint64_t sized_key(uint64_t workflow, uint32_t nodes) { return workflow + nodes; }
+
+}  // namespace
+
+Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job) {
+  const std::hash<std::string> hash;
+  const std::string& repository = identity[Claim::repository];
+  const std::string& workflow = identity[Claim::workflow];
+  const std::string& run = identity[Claim::run_id];
+  return {run.empty() ? job
+                      : hash(fmt::format("{}\n{}\n{}\n{}", uid, repository, run,
+                                         identity[Claim::run_attempt])),
+          repository.empty() && workflow.empty() ? 0 : hash(repository + "\n" + workflow)};
+}
+
+void Estimates::RecentMean::add(double seconds, int64_t window) {
+  value += (seconds - value) / static_cast<double>(std::min(++count, window));
+}
+
+void Estimates::learn(Origin origin, uint32_t nodes, int64_t submit_time, int64_t seconds) {
+  const auto length = static_cast<double>(seconds);
+  RunFacts& run = runs_[origin.run];
+  run.length.add(length, 256);
+  run.first_submission = std::min(run.first_submission, submit_time);
+  pool_.add(length, 500);
+  if (origin.workflow == 0) return;
+  workflows_[origin.workflow].add(length, 100);
+  workflows_[sized_key(origin.workflow, nodes)].add(length, 20);
+}
+
+double Estimates::usual_length(uint64_t workflow, uint32_t nodes) const {
+  if (workflow != 0) {
+    for (const uint64_t key : {sized_key(workflow, nodes), workflow}) {
+      if (const auto found = workflows_.find(key); found != workflows_.end())
+        return found->second.value;
+    }
+  }
+  // Most jobs are far shorter than the mean, which a few long ones raise.
+  return pool_.count > 0 ? pool_.value / 2 : kFirstGuess;
+}
+
+int64_t Estimates::length(Origin origin, uint32_t nodes, const RunProgress& progress) const {
+  const auto run = runs_.find(origin.run);
+  const double seconds = run != runs_.end()
+                             ? run->second.length.value
+                             : std::max(usual_length(origin.workflow, nodes),
+                                        static_cast<double>(progress.greatest_age));
+  return std::max<int64_t>(static_cast<int64_t>(seconds), 1);
+}
+
+std::optional<int64_t> Estimates::first_submission(uint64_t run) const {
+  const auto found = runs_.find(run);
+  return found != runs_.end() ? std::optional(found->second.first_submission) : std::nullopt;
+}
+
+int64_t time_left(int64_t length, int64_t age) {
+  return std::max({length - age, age / 4, int64_t{1}});
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,62 @@
+// How long jobs will run, learned from those that have ended. Time limits are hours for jobs of
+// minutes, so they only bound an estimate.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+
+#include "common/policy/record.hpp"
+
+namespace nodeslot {
+
+// Where a job comes from, as hashes.
+struct Origin {
+  uint64_t run = 0;       // its user, repository, run id and attempt; else the job alone
+  uint64_t workflow = 0;  // its repository and workflow; 0 if it has none
+};
+Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job);
+
+// A run's jobs that have started and not ended.
+struct RunProgress {
+  int64_t jobs = 0;
+  int64_t summed_age = 0;
+  int64_t greatest_age = 0;
+};
+
+// For one pool.
+class Estimates {
+ public:
+  // Call it in the order in which the jobs ended.
+  void learn(Origin origin, uint32_t nodes, int64_t submit_time, int64_t seconds);
+
+  // The run time of a job that has not started.
+  [[nodiscard]] int64_t length(Origin origin, uint32_t nodes, const RunProgress& progress) const;
+
+  // When the first of the run's ended jobs was submitted.
+  [[nodiscard]] std::optional<int64_t> first_submission(uint64_t run) const;
+
+ private:
+  // Of about the last `window` values.
+  struct RecentMean {
+    double value = 0;
+    int64_t count = 0;
+
+    void add(double seconds, int64_t window);
+  };
+  struct RunFacts {
+    RecentMean length;
+    int64_t first_submission = INT64_MAX;
+  };
+
+  [[nodiscard]] double usual_length(uint64_t workflow, uint32_t nodes) const;
+
+  std::unordered_map<uint64_t, RunFacts> runs_;
+  std::unordered_map<uint64_t, RecentMean> workflows_;  // by size, and of every size
+  RecentMean pool_;
+};
+
+// How much longer a job will run that was expected to take `length` and has run for `age`.
+int64_t time_left(int64_t length, int64_t age);
+
+}  // namespace nodeslot

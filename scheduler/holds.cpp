@@ -1,0 +1,177 @@
+#include "scheduler/holds.hpp"
+
+#include <span>
+
+#include "common/policy/gate.hpp"
+
+namespace nodeslot {
+namespace {
+
+// Enough to keep a pool full from one tick to the next.
+constexpr size_t kMaxSuccessors = 32;
+
+bool is_het(const Queue& queue, const Waiter& waiter) {
+  return queue.model().demands[waiter.demand].parts.size() > 1;
+}
+
+bool is_left_waiting(const Turn& turn) {
+  return turn.verdict != Verdict::starts && turn.verdict != Verdict::set_aside;
+}
+
+// Whether `next` can only fit where `first` does too.
+bool needs_all_of(const Queue& queue, const Waiter& next, const Waiter& first) {
+  const PoolModel& model = queue.model();
+  return model.is_at_least(next.demand, first.demand) &&
+         model.demands[next.demand].parts.front().profile ==
+             model.demands[first.demand].parts.front().profile;
+}
+
+// Whether Slurm, with every gate open, could give the room of the first of `turns` to another job.
+bool is_at_risk(const Queue& queue, std::span<const Turn> turns) {
+  const PoolModel& model = queue.model();
+  const Turn& turn = turns.front();
+  const Waiter& waiter = queue.waiters[turn.waiter];
+  // Only backfill starts a het job, so any other job may come first.
+  if (is_het(queue, waiter)) return true;
+  const bool is_reserved = turn.verdict == Verdict::reserved;
+  // It was let through a gate, which stays shut for the moment that Slurm takes to start it.
+  if (!is_reserved && turn.is_overdue && waiter.nodes > 1 && !has_gate(waiter.job->licences))
+    return true;
+  const auto meter = is_reserved ? turn.blocker.meter : std::nullopt;
+
+  // Room that comes in pieces too small for it goes to smaller jobs.
+  const auto frees_too_little = [&](const Started& job) {
+    return (!meter || model.is_charged_to(job.demand, *meter)) &&
+           !model.is_at_least(job.demand, waiter.demand);
+  };
+  if (is_reserved && std::any_of(queue.running.begin(), queue.running.end(), frees_too_little))
+    return true;
+  const Profile& profile = model.profiles[model.demands[waiter.demand].parts.front().profile];
+  if (is_reserved && profile.required.size() > 1) return true;
+
+  const Waiter* before = &waiter;
+  for (const Turn& later : turns.subspan(1)) {
+    if (!is_left_waiting(later)) continue;
+    const Waiter& next = queue.waiters[later.waiter];
+    if (is_ahead_in_slurm(next, waiter)) return true;
+    if (!is_reserved) continue;
+    if (later.verdict == Verdict::held) return true;
+    if (!later.may_reserve || (meter && !model.is_checked_by(next.demand, *meter))) continue;
+    if (is_ahead_in_slurm(next, *before) || !model.is_at_least(next.demand, before->demand))
+      return true;
+    before = &next;
+  }
+  return false;
+}
+
+void choose_level(const Queue& queue, std::span<const Turn> turns, Holds& holds) {
+  size_t tested = 0;
+  for (size_t i = 0; i < turns.size() && tested < kMaxSuccessors; ++i) {
+    const Turn& turn = turns[i];
+    if (!turn.may_reserve ||
+        (turn.verdict != Verdict::reserved && turn.verdict != Verdict::starts)) {
+      continue;
+    }
+    ++tested;
+    if (!is_at_risk(queue, turns.subspan(i))) continue;
+    holds.level = queue.waiters[turn.waiter].tier_priority;
+    holds.protected_waiter = turn.waiter;
+    return;
+  }
+}
+
+// Plays out, for each running job, what Slurm would start of a line of jobs if that one ended.
+class Endings {
+ public:
+  Endings(const Queue& queue, const Schedule& schedule, int64_t now) : now_(now) {
+    Capacity present = queue.capacity;
+    for (const Start& start : schedule.starts) {
+      present.take(queue.waiters[start.waiter].demand, start.nodes);
+    }
+    futures_.push_back({present});
+    std::set<uint32_t> tried;
+    for (const Started& job : queue.running) {
+      if (!tried.insert(job.demand).second) continue;
+      futures_.push_back({present});
+      futures_.back().capacity.release(job.demand, job.nodes);
+    }
+  }
+
+  // Puts a job at the end of the line. Returns false if it could start before an earlier one.
+  bool append(uint32_t demand) {
+    bool keeps_its_place = true;
+    for (Future& future : futures_) {
+      const Fit fit = future.capacity.fit(demand, now_);
+      if (fit.blocker) {
+        future.has_waiter = true;
+      } else {
+        keeps_its_place = keeps_its_place && !future.has_waiter;
+        future.capacity.take(demand, fit.nodes);
+      }
+    }
+    return keeps_its_place;
+  }
+
+ private:
+  struct Future {
+    Capacity capacity;
+    bool has_waiter = false;
+  };
+
+  int64_t now_;
+  std::vector<Future> futures_;
+};
+
+// The reserved job, and the next in rank for as long as they cannot take its room. Slurm starts
+// these the moment that a job ends, so no node waits for a tick.
+void add_successors(const Queue& queue, const Schedule& schedule, std::span<const Turn> turns,
+                    int64_t now, Indexes& line) {
+  const Turn& head = turns.front();
+  const Waiter* last = &queue.waiters[head.waiter];
+  // Under a limit, Slurm would start a part of a het job and then kill it.
+  if (is_het(queue, *last)) {
+    if (!head.blocker.meter) line.push_back(head.waiter);
+    return;
+  }
+  line.push_back(head.waiter);
+  Endings endings(queue, schedule, now);
+  endings.append(last->demand);
+  size_t count = 0;
+  for (const Turn& turn : turns.subspan(1)) {
+    if (!is_left_waiting(turn)) continue;
+    const Waiter& next = queue.waiters[turn.waiter];
+    if (++count > kMaxSuccessors || last->tasks > 1 || is_het(queue, next)) return;
+    // Two endings within a tick could still let it by, which an overdue job must not risk.
+    if (!endings.append(next.demand) || (head.is_overdue && !needs_all_of(queue, next, *last)))
+      return;
+    line.push_back(turn.waiter);
+    last = &next;
+  }
+}
+
+}  // namespace
+
+Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
+  Holds holds;
+  const std::span<const Turn> turns = schedule.turns;
+  choose_level(queue, turns, holds);
+
+  const auto reserved = std::find_if(turns.begin(), turns.end(), [](const Turn& turn) {
+    return turn.verdict == Verdict::reserved;
+  });
+  for (auto turn = turns.begin(); turn != turns.end(); ++turn) {
+    if (turn->verdict == Verdict::starts) {
+      holds.in_order.push_back(turn->waiter);
+    } else if (!queue.waiters[turn->waiter].may_be_held ||
+               (turn->verdict == Verdict::set_aside && turn < reserved)) {
+      // Slurm may know better, and keeps such a job's place among other users' jobs.
+      holds.unordered.push_back(turn->waiter);
+    }
+  }
+  if (reserved != turns.end()) {
+    add_successors(queue, schedule, {reserved, turns.end()}, now, holds.in_order);
+  }
+  return holds;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,46 @@
+// Turns a snapshot's jobs, nodes and limits into the numbers of capacity.hpp.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "scheduler/capacity.hpp"
+#include "scheduler/snapshot.hpp"
+
+namespace nodeslot {
+
+class ModelBuilder {
+ public:
+  ModelBuilder(const Pool& pool, const Snapshot& snapshot);
+
+  // Each gives an index into PoolModel::demands. Add every pending job first: only a limit that
+  // one of them is tested against gets a meter.
+  uint32_t add_pending(std::span<const Job* const> components);
+  uint32_t add_started(const Job& job);
+  // Whatever runs on a busy node where PrivateData hides the jobs.
+  uint32_t add_hidden();
+
+  PoolModel& model() { return model_; }
+
+ private:
+  // Partitions, features, GPU type, reservation, excluded nodes, node list, and its share of them.
+  using Constraints = std::tuple<Membership, std::string, std::string, std::string, std::string,
+                                 NodeSet, NodeSet, uint32_t>;
+
+  [[nodiscard]] Membership membership_of(const Job& job) const;
+  [[nodiscard]] Profile usable_nodes(const Job& job) const;
+  [[nodiscard]] Indexes meters_counting(const Membership& member) const;
+  uint32_t meter_for(const Limit& limit, const Membership& member);
+  Part pending_part(const Job& job);
+  uint32_t add(Demand demand);
+
+  const Pool& pool_;
+  const Snapshot& snapshot_;
+  PoolModel model_;
+  std::map<std::tuple<const Limit*, std::string, uint32_t>, uint32_t> meters_;
+  std::map<Constraints, uint32_t> pending_profiles_;
+  std::map<Membership, uint32_t> started_profiles_;
+  std::map<Demand, uint32_t> demands_;
+};
+
+}  // namespace nodeslot

@@ -1,0 +1,82 @@
+#include "scheduler/obstacles.hpp"
+
+#include <array>
+
+#include "common/policy/gate.hpp"
+
+namespace nodeslot {
+namespace {
+
+// Whether Slurm's reason is one that the model accounts for. It can be stale, so it only ever rules
+// a job out.
+bool is_modelled_reason(const Job& job) {
+  const std::string& reason = job.reason;
+  if (reason == "Licenses") return has_gate(job.licences) || job.licences.empty();
+  // The last two linger for a moment after a job has become eligible.
+  if (contains(std::array{"None", "Priority", "Resources", "BeginTime", "Cleaning"}, reason))
+    return true;
+  const auto has_any = [&](std::initializer_list<const char*> parts) {
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](const char* part) { return reason.find(part) != std::string::npos; });
+  };
+  return has_any({"Grp", "PerUser", "PerAccount", "MaxJobs"}) &&
+         has_any({"Node", "Cpu", "CPU", "Mem", "GRES", "Jobs"}) && !has_any({"Minutes"});
+}
+
+bool has_partition_up(const Job& job, const Cluster& cluster) {
+  const Strings names = split(job.partitions);
+  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    const Partition* partition = cluster.partition(name);
+    return partition != nullptr && partition->up;
+  });
+}
+
+// The same nodes and limits, with no job, reservation or outside use.
+Capacity emptied(const PoolModel& model) {
+  auto bare = std::make_shared<PoolModel>(model);
+  for (NodeModel& node : bare->nodes) node.reserved_from = kNever;
+  for (Meter& meter : bare->meters) meter.used_elsewhere = 0;
+  return Capacity(std::move(bare));
+}
+
+}  // namespace
+
+Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool has_bounced) {
+  if (job.priority == 0) return Obstacle::held;
+  if (job.has_dependency) return Obstacle::dependency;
+  if (job.eligible_time > snapshot.now && !has_bounced) return Obstacle::not_due;
+  if (!has_partition_up(job, snapshot.cluster)) return Obstacle::partition_down;
+  if (!is_modelled_reason(job)) return Obstacle::slurm_reason;
+  const bool given_up = read_watch_note(job.admin_comment).gave_up_until > snapshot.now;
+  return given_up ? Obstacle::given_up : Obstacle::none;
+}
+
+void set_aside_unstartable(Queue& queue, const Capacity& others, int64_t now) {
+  const Capacity empty = emptied(queue.model());
+  const auto examine = [&](uint32_t demand) -> std::pair<Obstacle, uint32_t> {
+    if (const auto blocker = empty.fit(demand, now).blocker) {
+      return {blocker->meter ? Obstacle::over_limit : Obstacle::too_few_nodes,
+              blocker->meter.value_or(0)};
+    }
+    if (const auto blocker = others.fit(demand, now).blocker) {
+      return {blocker->meter ? Obstacle::limit_used_elsewhere : Obstacle::nodes_held_elsewhere,
+              blocker->meter.value_or(0)};
+    }
+    return {Obstacle::none, 0};
+  };
+  std::map<uint32_t, std::pair<Obstacle, uint32_t>> by_demand;
+  for (Waiter& waiter : queue.waiters) {
+    const auto [at, fresh] = by_demand.try_emplace(waiter.demand);
+    if (fresh) at->second = examine(waiter.demand);
+    const auto [obstacle, meter] = at->second;
+    // A limit that it is over lasts longest, so it is named whatever else holds the job.
+    const bool says_more = waiter.obstacle == Obstacle::none ||
+                           waiter.obstacle >= Obstacle::slurm_reason ||
+                           obstacle == Obstacle::over_limit;
+    if (obstacle == Obstacle::none || !says_more) continue;
+    waiter.obstacle = obstacle;
+    waiter.meter = meter;
+  }
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,14 @@
+// The planner's first phase: set aside the jobs for which keeping room would not pay.
+#pragma once
+
+#include "scheduler/queue.hpp"
+
+namespace nodeslot {
+
+// What Slurm itself shows of one pending job or component.
+Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool has_bounced);
+
+// Adds what the model shows. `others` holds every running job that is not the pool's.
+void set_aside_unstartable(Queue& queue, const Capacity& others, int64_t now);
+
+}  // namespace nodeslot

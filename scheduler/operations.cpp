@@ -1,0 +1,161 @@
+#include "scheduler/operations.hpp"
+
+#include <cmath>
+
+#include "common/policy/gate.hpp"
+
+namespace nodeslot {
+namespace {
+
+// The site factors above a submission's, in which the jobs that are let through stand in order.
+constexpr int64_t kLiftBand = 200;
+constexpr int64_t kLongestGiveUp = 4 * 3600;
+
+struct Wanted {
+  std::optional<bool> gated;  // nothing: as it is
+  std::optional<int64_t> site_factor;
+  bool has_room = false;
+};
+
+// Falling site factors for a line of jobs. Each keeps its own where that is in order, so a line
+// that only moves up costs no updates.
+std::vector<int64_t> lifted_factors(const Queue& queue, const Indexes& line, int64_t floor) {
+  std::vector<int64_t> factors;
+  for (const bool keep : {true, false}) {
+    factors.clear();
+    int64_t before = floor + kLiftBand + 1;
+    for (const uint32_t waiter : line) {
+      const int64_t own = queue.waiters[waiter].job->site_factor;
+      before = keep && own > floor && own < before ? own : before - 1;
+      factors.push_back(std::max(before, floor + 1));
+    }
+    if (before > floor) break;
+  }
+  return factors;
+}
+
+// Counts the time for which a job has had room, and gives up on it for longer each time.
+bool track_room(WatchNote& note, bool has_room, const Pace& pace, int64_t now) {
+  if (!has_room || note.room_since == 0) {
+    note.room_since = has_room ? now : 0;
+    return false;
+  }
+  if (now - note.room_since < pace.patience) return false;
+  note.room_since = 0;
+  note.give_ups += 1;
+  note.gave_up_until =
+      now + std::min(pace.patience << std::min<int64_t>(2 * note.give_ups, 20), kLongestGiveUp);
+  return true;
+}
+
+std::optional<JobChange> change_for(const Job& job, const Wanted& wanted, const Pace& pace,
+                                    int64_t now) {
+  JobChange change{{job.id, std::nullopt}};
+  JobUpdate& update = change.update;
+  if (wanted.gated && *wanted.gated != has_gate(job.licences)) {
+    update.licences = *wanted.gated ? with_gate(job.licences, job.qos) : without_gate(job.licences);
+  }
+  const WatchNote was = read_watch_note(job.admin_comment);
+  WatchNote note = was;
+  const int64_t own_factor = job.site_factor - was.lift;
+  note.lift = std::max<int64_t>(wanted.site_factor.value_or(own_factor) - own_factor, 0);
+  change.gives_up = track_room(note, wanted.has_room, pace, now);
+  if (note != was) update.admin_comment = write_watch_note(job.admin_comment, note);
+  // A lift that is not noted could not be taken back.
+  if (note.lift != was.lift && update.admin_comment) update.site_factor = own_factor + note.lift;
+  if (!update.licences && !update.admin_comment) return std::nullopt;
+  return change;
+}
+
+}  // namespace
+
+Pace::Pace(double interval)
+    : tick(static_cast<int64_t>(std::ceil(interval))),
+      lease(std::max(std::clamp<int64_t>(std::llround(60 * interval), 20, 120), 4 * tick + 4)),
+      // At the default pace, two of Slurm's backfill passes: only those start a het job.
+      patience(std::max(std::clamp<int64_t>(std::llround(35 * interval), 10, 70), 2 * tick)) {}
+
+std::string gate_reservation(std::string_view pool) {
+  return std::string("nodeslot-").append(pool);
+}
+
+Strings gates_shut_by(const Reservation& reservation, int64_t now) {
+  Strings shut;
+  if (reservation.end_time <= now) return shut;
+  for (const std::string& item : licence_items(reservation.licences)) {
+    shut.push_back(item.substr(0, item.find('@')));
+  }
+  std::sort(shut.begin(), shut.end());
+  return shut;
+}
+
+Strings gates_to_shut(const Pool& pool, const Holds& holds) {
+  Strings shut;
+  for (const Tier& tier : pool.tiers) {
+    if (holds.level && tier.priority <= *holds.level) shut.push_back(qos_name(pool.name, tier.name));
+  }
+  std::sort(shut.begin(), shut.end());
+  return shut;
+}
+
+GateChange gate_change(const Reservation* live, const Strings& wanted, bool has_waiters,
+                       const Pace& pace, int64_t now) {
+  if (live == nullptr) return wanted.empty() ? GateChange::none : GateChange::now;
+  const Strings shut = gates_shut_by(*live, now);
+  if (!std::includes(shut.begin(), shut.end(), wanted.begin(), wanted.end()))
+    return GateChange::now;
+  const int64_t left = live->end_time - now;
+  if (!wanted.empty() && left <= 2 * pace.tick + 2) return GateChange::now;
+  // A gate that is not needed does little harm, since jobs are let through it, and may soon be again.
+  const bool opens = shut != wanted && (!has_waiters || now - live->start_time >= pace.lease / 4);
+  return opens || left < pace.lease / 3 ? GateChange::between_backfill_passes : GateChange::none;
+}
+
+std::vector<JobChange> job_changes(const Queue& queue, const Schedule& schedule, const Holds& holds,
+                                   const Strings& shut, int64_t top_factor, const Pace& pace,
+                                   int64_t now) {
+  const auto is_shut_in = [&](uint32_t waiter) {
+    return contains(shut, queue.waiters[waiter].job->qos);
+  };
+  std::vector<Wanted> wanted(queue.waiters.size());
+  for (uint32_t i = 0; i < queue.waiters.size(); ++i) {
+    const Waiter& waiter = queue.waiters[i];
+    // The gate would hide Slurm's reason, and the job would seem able to start again.
+    if (holds.level && waiter.tier_priority <= *holds.level && waiter.may_be_held &&
+        waiter.obstacle != Obstacle::slurm_reason) {
+      wanted[i].gated = true;
+    }
+  }
+  Indexes line;
+  std::copy_if(holds.in_order.begin(), holds.in_order.end(), std::back_inserter(line), is_shut_in);
+  const std::vector<int64_t> factors = lifted_factors(queue, line, top_factor);
+  for (const uint32_t waiter : holds.unordered) {
+    if (is_shut_in(waiter)) wanted[waiter].gated = false;
+  }
+  for (size_t i = 0; i < line.size(); ++i) wanted[line[i]] = {false, factors[i]};
+  for (const Start& start : schedule.starts) wanted[start.waiter].has_room = holds.level.has_value();
+
+  std::vector<JobChange> changes;
+  std::vector<bool> done(queue.waiters.size());
+  const auto add = [&](uint32_t index) {
+    const Waiter& waiter = queue.waiters[index];
+    if (done[index] || changes.size() >= kMaxUpdatesPerPool) return;
+    done[index] = true;
+    if (!waiter.is_runners) return;
+    if (auto change = change_for(*waiter.job, wanted[index], pace, now))
+      changes.push_back(std::move(*change));
+    if (!wanted[index].has_room) return;
+    const auto [first, last] = queue.delayed_components.equal_range(waiter.id);
+    for (auto one = first; one != last; ++one) changes.push_back({{one->second, {}, true}});
+  };
+  // A job that has lost its place goes back first, or it could take the room of the one let through.
+  for (uint32_t i = 0; i < queue.waiters.size() && changes.size() < kMaxUpdatesPerPool / 2; ++i) {
+    if (wanted[i].gated.value_or(false)) add(i);
+  }
+  std::for_each(line.begin(), line.end(), add);
+  for (uint32_t i = 0; i < queue.waiters.size(); ++i) add(i);
+  changes.resize(std::min(changes.size(), kMaxUpdatesPerPool));
+  return changes;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,230 @@
+#include "scheduler/planner.hpp"
+
+namespace nodeslot {
+namespace {
+
+// A job that runs, or that this schedule starts.
+struct Occupant {
+  uint32_t id = 0;
+  uint32_t demand = 0;
+  int64_t start_time = 0;
+  int64_t expected_end = 0;
+  Indexes nodes;
+};
+
+struct ReservedRoom {
+  uint32_t waiter = 0;
+  Blocker blocker;
+  int64_t start_time = 0;
+  Capacity then;                  // without the reserved job
+  std::vector<Occupant> staying;  // the pool's jobs in `then`
+  std::vector<bool> delayed_by;   // by demand: those found not to fit beside it
+};
+
+// One walk down the ranking. Room only shrinks on the way, so a demand that has failed a test is
+// not tested again.
+class Walk {
+ public:
+  Walk(const Queue& queue, const Ranking& ranking, int64_t now)
+      : queue_(queue),
+        model_(queue.model()),
+        now_(now),
+        state_{queue.capacity, {}, {}, {}},
+        blockers_(model_.demands.size()),
+        cannot_reserve_(model_.demands.size()) {
+    state_.occupants.reserve(queue.running.size());
+    for (size_t i = 0; i < queue.running.size(); ++i) {
+      const Started& job = queue.running[i];
+      state_.occupants.push_back(
+          {job.id, job.demand, job.start_time, ranking.expected_ends[i], job.nodes});
+    }
+  }
+
+  Turn decide(const Ranked& job) {
+    Turn turn{job};
+    const Waiter& waiter = queue_.waiters[job.waiter];
+    if (waiter.obstacle != Obstacle::none) return turn;
+    const uint32_t started = waiter.tasks > 1 ? start_tasks(turn) : try_start(turn) ? 1 : 0;
+    if (started < waiter.tasks && turn.verdict == Verdict::waits && job.may_reserve) reserve(turn);
+    if (started > 0) turn.verdict = Verdict::starts;
+    return turn;
+  }
+
+  std::vector<Start> take_starts() { return std::move(state_.starts); }
+
+ private:
+  struct State {
+    Capacity capacity;
+    std::vector<Occupant> occupants;
+    std::vector<ReservedRoom> rooms;
+    std::vector<Start> starts;
+  };
+
+  // An array passes the gate whole, so it is held if any task that fits would have to be.
+  uint32_t start_tasks(Turn& turn) {
+    const Waiter& waiter = queue_.waiters[turn.waiter];
+    std::optional<State> before;
+    if (!state_.rooms.empty() && !blockers_[waiter.demand]) before = state_;
+    uint32_t started = 0;
+    while (started < waiter.tasks && try_start(turn)) ++started;
+    if (turn.verdict != Verdict::held || !before) return started;
+    state_ = std::move(*before);
+    return 0;
+  }
+
+  // An estimate can be wrong, so a job that protect_after keeps behind is held to its time limit.
+  [[nodiscard]] bool ends_before(const Turn& turn, const ReservedRoom& room) const {
+    const Waiter& waiter = queue_.waiters[turn.waiter];
+    const Pool& pool = *queue_.pool;
+    const bool may_overtake =
+        pool.order == Order::runs &&
+        (!pool.protect_after ||
+         waiter.since - queue_.waiters[room.waiter].since <= int64_t{*pool.protect_after});
+    return now_ + (may_overtake ? turn.length : model_.demands[waiter.demand].time_limit) <=
+           room.start_time;
+  }
+
+  bool fits_beside(uint32_t demand, const Indexes& nodes, ReservedRoom& room) const {
+    room.then.take(demand, nodes);
+    const bool fits = !room.then.fit(queue_.waiters[room.waiter].demand, room.start_time).blocker;
+    room.then.release(demand, nodes);
+    room.delayed_by[demand] = !fits;
+    return fits;
+  }
+
+  // Slurm chooses the nodes, so assume that it takes those which the reserved job could use.
+  [[nodiscard]] const Indexes& contested_nodes() const {
+    static const Indexes kNone;
+    if (state_.rooms.empty()) return kNone;
+    const Demand& reserved = model_.demands[queue_.waiters[state_.rooms.front().waiter].demand];
+    const Profile& profile = model_.profiles[reserved.parts.front().profile];
+    return profile.required.empty() ? profile.nodes : profile.required;
+  }
+
+  // Phases 3 and 5. If the job does not start, the turn says why.
+  bool try_start(Turn& turn) {
+    const Waiter& waiter = queue_.waiters[turn.waiter];
+    std::optional<Blocker>& blocker = blockers_[waiter.demand];
+    if (!blocker && fitted_ != std::pair(waiter.demand, state_.starts.size())) {
+      Fit fit = state_.capacity.fit(waiter.demand, now_, contested_nodes());
+      blocker = fit.blocker;
+      if (!blocker) {
+        fitted_ = {waiter.demand, state_.starts.size()};
+        fitted_nodes_ = std::move(fit.nodes);
+      }
+    }
+    if (blocker) {
+      turn.verdict = Verdict::waits;
+      turn.blocker = *blocker;
+      return false;
+    }
+    for (ReservedRoom& room : state_.rooms) {
+      if (!waiter.may_be_held || ends_before(turn, room)) continue;
+      if (room.delayed_by[waiter.demand] || !fits_beside(waiter.demand, fitted_nodes_, room)) {
+        turn.verdict = Verdict::held;
+        turn.held_for = room.waiter;
+        return false;
+      }
+    }
+    const Occupant occupant{waiter.id, waiter.demand, now_, now_ + turn.length, fitted_nodes_};
+    for (ReservedRoom& room : state_.rooms) {
+      if (ends_before(turn, room)) continue;
+      room.then.take(occupant.demand, occupant.nodes);
+      room.staying.push_back(occupant);
+    }
+    state_.capacity.take(occupant.demand, occupant.nodes);
+    state_.occupants.push_back(occupant);
+    state_.starts.push_back({turn.waiter, occupant.nodes});
+    return true;
+  }
+
+  // Whether an earlier reservation has a claim on whatever would free room for this demand.
+  [[nodiscard]] bool is_behind_a_reservation(uint32_t demand) const {
+    return std::any_of(state_.rooms.begin(), state_.rooms.end(), [&](const ReservedRoom& room) {
+      return !room.blocker.meter || model_.is_checked_by(demand, *room.blocker.meter);
+    });
+  }
+
+  // The present or, beside earlier reservations, the moment at which the last of them has started.
+  [[nodiscard]] ReservedRoom starting_point(const Turn& turn) const {
+    ReservedRoom room{turn.waiter, turn.blocker, now_, state_.capacity, state_.occupants,
+                      std::vector<bool>(model_.demands.size())};
+    if (state_.rooms.empty()) return room;
+    const ReservedRoom& last = state_.rooms.back();
+    room.start_time = last.start_time;
+    room.then = last.then;
+    room.staying = last.staying;
+    const uint32_t demand = queue_.waiters[last.waiter].demand;
+    if (const Fit fit = room.then.fit(demand, last.start_time); !fit.blocker) {
+      room.then.take(demand, fit.nodes);
+    }
+    return room;
+  }
+
+  // Phase 4: lets the pool's jobs end, one by one, until this one fits.
+  void reserve(Turn& turn) {
+    const Waiter& waiter = queue_.waiters[turn.waiter];
+    if (cannot_reserve_[waiter.demand] || is_behind_a_reservation(waiter.demand)) return;
+    ReservedRoom room = starting_point(turn);
+    std::vector<Occupant>& staying = room.staying;
+
+    // Its parent may be waiting for it; and the jobs in line for a limit will keep that limit full.
+    const auto may_end = std::partition(staying.begin(), staying.end(), [&](const Occupant& job) {
+      return job.id == waiter.parent ||
+             std::any_of(state_.rooms.begin(), state_.rooms.end(), [&](const ReservedRoom& other) {
+               return model_.is_charged_to(job.demand, other.blocker.meter.value_or(0));
+             });
+    });
+    // An overdue job waits for the oldest jobs, a set that no change of estimates can add to.
+    const auto end_order = [&](const Occupant& job) {
+      return std::pair(turn.is_overdue ? job.start_time : job.expected_end, job.id);
+    };
+    std::sort(may_end, staying.end(),
+              [&](const Occupant& a, const Occupant& b) { return end_order(a) > end_order(b); });
+
+    const auto lasting = static_cast<size_t>(may_end - staying.begin());
+    const auto end_next = [&] {
+      room.then.release(staying.back().demand, staying.back().nodes);
+      room.start_time = std::max(room.start_time, staying.back().expected_end);
+      staying.pop_back();
+    };
+    while (room.then.fit(waiter.demand, room.start_time).blocker) {
+      if (staying.size() == lasting) {
+        cannot_reserve_[waiter.demand] = waiter.parent == 0;
+        return;
+      }
+      end_next();
+    }
+    while (!turn.is_overdue && staying.size() > lasting &&
+           staying.back().expected_end <= room.start_time) {
+      end_next();
+    }
+    turn.verdict = Verdict::reserved;
+    turn.start_time = room.start_time;
+    state_.rooms.push_back(std::move(room));
+  }
+
+  const Queue& queue_;
+  const PoolModel& model_;
+  int64_t now_;
+  State state_;
+  std::vector<std::optional<Blocker>> blockers_;  // by demand
+  std::vector<bool> cannot_reserve_;              // by demand
+  // The last demand found to fit, after how many starts, and where.
+  std::pair<uint32_t, size_t> fitted_{UINT32_MAX, 0};
+  Indexes fitted_nodes_;
+};
+
+}  // namespace
+
+Schedule make_schedule(const Queue& queue, const Estimates& estimates, int64_t now) {
+  const Ranking ranking = rank(queue, estimates, now);
+  Walk walk(queue, ranking, now);
+  Schedule schedule;
+  schedule.turns.reserve(ranking.order.size());
+  for (const Ranked& job : ranking.order) schedule.turns.push_back(walk.decide(job));
+  schedule.starts = walk.take_starts();
+  return schedule;
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,87 @@
+// One pool's part of a snapshot, as the planner takes it: what runs, who waits, and who is set
+// aside because the ending of the pool's own jobs would not let it start.
+#pragma once
+
+#include <set>
+
+#include "scheduler/capacity.hpp"
+#include "scheduler/estimates.hpp"
+#include "scheduler/snapshot.hpp"
+#include "scheduler/watch_note.hpp"
+
+namespace nodeslot {
+
+enum class Obstacle : uint8_t {
+  none,
+  // It is not asking to start yet.
+  held,
+  dependency,
+  not_due,
+  // It would not start on an empty cluster.
+  over_limit,
+  partition_down,
+  too_few_nodes,
+  // Something other than this pool's jobs has what it needs.
+  limit_used_elsewhere,
+  nodes_held_elsewhere,
+  // The model does not know.
+  slurm_reason,
+  given_up,
+};
+
+// A pending job, an array's pending tasks, or a whole het job.
+struct Waiter {
+  uint32_t id = 0;
+  uint32_t demand = 0;
+  uint32_t nodes = 0;
+  uint32_t tasks = 1;
+  uint32_t tier = 0;  // an index into the pool's
+  uint32_t tier_priority = 0;
+  int64_t since = 0;     // when it could first have started
+  int64_t priority = 0;  // Slurm's, without the watcher's lift
+  int32_t score = 0;     // in hundredths
+  Origin origin;
+  uint32_t parent = 0;  // the running job that submitted it
+  Obstacle obstacle = Obstacle::none;
+  uint32_t meter = 0;  // the limit that the obstacle speaks of
+  bool is_runners = true;  // else the watcher leaves it alone
+  bool may_be_held = true;
+  bool may_be_protected = true;
+  const Job* job = nullptr;  // its first component; null in a simulation
+
+  [[nodiscard]] bool is_asking() const {
+    return obstacle == Obstacle::none || obstacle >= Obstacle::over_limit;
+  }
+};
+
+// A job of the pool that runs, or has ended a short while ago.
+struct Started {
+  uint32_t id = 0;
+  uint32_t demand = 0;
+  uint32_t tier = 0;
+  int64_t submit_time = 0;
+  int64_t start_time = 0;
+  Origin origin;
+  Indexes nodes;
+  bool is_het = false;
+};
+
+// Borrows from the pool and the snapshot.
+struct Queue {
+  const Pool* pool = nullptr;
+  Capacity capacity;  // with every running job in it, whoever's
+  std::vector<Started> running;
+  std::vector<Started> ended;
+  std::vector<Waiter> waiters;
+  // By waiter id: the het components that Slurm is delaying after a failed start.
+  std::multimap<uint32_t, uint32_t> delayed_components;
+  bool is_watched = true;  // else Slurm's own order decides, and no room is kept
+
+  [[nodiscard]] const PoolModel& model() const { return capacity.model(); }
+};
+
+// Only the jobs of `runner_uids` are held or protected; if it is empty, anyone's are.
+Queue make_queue(const Pool& pool, const Snapshot& snapshot,
+                 const std::set<uint32_t>& runner_uids = {});
+
+}  // namespace nodeslot

@@ -1,0 +1,151 @@
+// Seeded properties of the planner. The checks count nodes themselves, and share no code with it.
+#include <random>
+
+#include "world.hpp"
+
+namespace nodeslot {
+
+class PlannerProperties : public World, public testing::WithParamInterface<Order> {
+ protected:
+  void seed(uint32_t number) {
+    reset();
+    pool.order = GetParam();
+    random.seed(number);
+  }
+
+  uint32_t below(uint32_t end) { return random() % end; }
+
+  // Whether exclusive jobs stay under every cap and on the cluster.
+  [[nodiscard]] bool has_room_for(const std::vector<const Job*>& jobs) const {
+    std::map<std::string, uint32_t> used;
+    for (const Job* one : jobs) {
+      for (const std::string& key : {std::string("all"), one->account, one->qos})
+        used[key] += one->min_nodes;
+    }
+    return used["all"] <= 12 && used[pool.account] <= 8 && used["ns-h100-pr"] <= 6 &&
+           used["ns-h100-default"] <= 4;
+  }
+
+  [[nodiscard]] std::vector<const Job*> running() const {
+    std::vector<const Job*> jobs;
+    for (const Job& one : world.jobs) {
+      if (one.state == Job::State::running) jobs.push_back(&one);
+    }
+    return jobs;
+  }
+
+  void fill_at_random() {
+    if (below(3) == 0) researchers_job({11, 10, 9, 8, 7});
+    for (uint32_t i = below(40); i > 0; --i) {
+      Job& one = submit(pool.tiers[below(3)].name, 1 + below(1 + below(9)), below(60),
+                        static_cast<int>(below(5)), below(3));
+      auto with_it = running();
+      with_it.push_back(&one);
+      const uint32_t twist = below(12);
+      if (twist == 0) one.priority = 0;
+      if (twist == 1) one.has_dependency = true;
+      if (twist == 2) one.eligible_time = world.now + 5;
+      if (twist == 3) one.licences = "";
+      if (twist >= 9 && has_room_for(with_it)) run(one);
+    }
+  }
+
+  std::mt19937 random;
+};
+
+INSTANTIATE_TEST_SUITE_P(, PlannerProperties, testing::Values(Order::jobs, Order::runs),
+                         [](const auto& info) { return std::string(name_of(info.param)); });
+
+TEST_P(PlannerProperties, NoCapIsPassedAndEveryHoldPays) {
+  int holds = 0;
+  for (uint32_t number = 0; number < 600; ++number) {
+    SCOPED_TRACE(number);
+    seed(number);
+    fill_at_random();
+    const Plan result = plan();
+    std::vector<const Job*> occupying = running();
+    for (const Start& start : result.schedule.starts) {
+      occupying.push_back(result.queue.waiters[start.waiter].job);
+    }
+    ASSERT_TRUE(has_room_for(occupying));
+
+    for (const Turn& turn : result.schedule.turns) {
+      const Job* one = result.queue.waiters[turn.waiter].job;
+      if (turn.verdict == Verdict::waits) {
+        auto with_it = occupying;
+        with_it.push_back(one);
+        ASSERT_FALSE(has_room_for(with_it));
+      }
+      if (turn.verdict != Verdict::held) continue;
+      ++holds;
+      // Once some of the pool's jobs have ended, the protected job fits, but not beside this one.
+      const Job* first = result.queue.waiters[turn.held_for].job;
+      auto around = occupying;
+      for (const Turn& other : result.schedule.turns) {
+        if (other.waiter == turn.held_for) break;
+        if (other.verdict == Verdict::reserved)
+          around.push_back(result.queue.waiters[other.waiter].job);
+      }
+      bool pays = false;
+      for (uint32_t ended = 0; ended < 1U << around.size() && !pays; ++ended) {
+        std::vector<const Job*> then = {first};
+        for (size_t i = 0; i < around.size(); ++i) {
+          if ((ended >> i & 1U) == 0 || around[i]->uid != kGha) then.push_back(around[i]);
+        }
+        const bool fits = has_room_for(then);
+        then.push_back(one);
+        pays = fits && !has_room_for(then);
+      }
+      ASSERT_TRUE(pays) << "job " << one->id << " is held for " << first->id;
+    }
+  }
+  EXPECT_GT(holds, 100);
+}
+
+TEST_P(PlannerProperties, ASecondWatcherAgreesAndHasNothingToChange) {
+  for (uint32_t number = 0; number < 300; ++number) {
+    SCOPED_TRACE(number);
+    seed(number);
+    fill_at_random();
+    const auto order = plan().order();
+    for (const JobChange& change : tick()) ASSERT_EQ(job(change.update.job).uid, kGha);
+    std::shuffle(world.jobs.begin(), world.jobs.end(), random);
+    ASSERT_EQ(plan().order(), order);
+    ASSERT_THAT(tick(), IsEmpty());
+  }
+}
+
+// The bound of docs/waiting.md, in a tier that is offered more than it can run.
+TEST_P(PlannerProperties, AJobThatCanStartDoesSoWithinTheBound) {
+  constexpr int64_t kLongest = 10;
+  constexpr int64_t kTick = 2;
+  for (uint32_t number = 0; number < 30; ++number) {
+    SCOPED_TRACE(number);
+    seed(number);
+    const uint32_t size = 4 + below(5);
+    const auto arrive = [&] { submit("release", 1 + below(3), 0, 0, 5); };
+    for (int i = 0; i < 6; ++i) arrive();
+    schedule_like_slurm();
+    const Job& large = submit("release", size);
+    // The jobs that may go first: under `runs` all that come within protect_after, else older ones.
+    int64_t others_done = world.now + kProtectAfter;
+    while (!large.has_started) {
+      ++world.now;
+      for (Job& one : world.jobs) {
+        if (one.has_started && world.now - one.start_time >= 3 + one.id * 7 % (kLongest - 2))
+          one.state = Job::State::ended;
+        const bool may_go_first =
+            one.submit_time <= large.submit_time + (pool.order == Order::runs ? kProtectAfter : 0);
+        if (&one != &large && !one.has_started && may_go_first)
+          others_done = std::max(others_done, world.now);
+      }
+      if (world.now % 2 == 0 || world.now < large.submit_time + 10) arrive();
+      if (world.now % kTick == 0) tick();
+      schedule_like_slurm();
+      ASSERT_LE(world.now, others_done + kLongest + 2 * kTick);
+      ASSERT_LT(world.jobs.size(), 200);
+    }
+  }
+}
+
+}  // namespace nodeslot

@@ -1,0 +1,90 @@
+#include "cli/status/metrics.hpp"
+#include "cli/status/wait_text.hpp"
+#include "world.hpp"
+
+namespace nodeslot {
+
+using testing::Not;
+
+class Status : public World {
+ protected:
+  PoolStatus status(Control control = {.is_watched = true}) {
+    pools = {pool};
+    return statuses_of(pools, world, {}, control).front();
+  }
+
+  std::string why(const Job& one, Control control = {.is_watched = true}) {
+    const PoolStatus state = status(control);
+    for (size_t i = 0; i < state.queue.size(); ++i) {
+      if (state.queue[i].waiter.id != one.id) continue;
+      const WaitText text = describe_wait(state, i, world.now);
+      return std::string(cause_name(state.queue[i].cause)) + ": " + text.facts + text.countdown;
+    }
+    return "not in the queue";
+  }
+
+  std::vector<Pool> pools;
+};
+
+TEST_F(Status, ASharedNodeCountsOnce) {
+  run_on(sharing(submit("pr", 1), 1), {0});
+  run_on(sharing(submit("default", 1), 1), {0});
+  researchers_job({5, 6});
+  world.cluster.nodes[11].up = false;
+  const PoolStatus state = status();
+  EXPECT_EQ(std::tuple(state.usage.in_use, state.usage.running, state.idle, state.down),
+            std::tuple(1, 2, 8, 1));
+  EXPECT_EQ(std::tuple(state.tiers[1].name, state.tiers[1].usage.in_use), std::tuple("pr", 1));
+}
+
+TEST_F(Status, ProtectionIsPromisedOnlyWhileAWatcherCanKeepThePromise) {
+  run(submit("pr", 1, 900));
+  const Job& large = submit("pr", 6, 10);
+  EXPECT_THAT(why(large), HasSubstr("Protected from overtaking in 20 s."));
+  EXPECT_THAT(why(large, {}),
+              testing::EndsWith("No watcher is running, so smaller jobs can overtake it."));
+  EXPECT_THAT(why(large, {.is_disabled = true, .is_watched = true}),
+              testing::EndsWith("nodeslot is disabled, so smaller jobs can overtake it."));
+  EXPECT_THAT(format_metrics({status({.is_disabled = true})}, 0),
+              HasSubstr("nodeslot_pool_enforced{pool=\"h100\"} 0\n"));
+}
+
+TEST_F(Status, ThePlaceInTheQueueIsThePlannersAndCountsAnArraysTasks) {
+  run(submit("release", 8, 900));
+  submit("release", 2, 600).pending_tasks = 76;
+  for (int i = 0; i < 200; ++i) submit("release", 2, 500);
+  submit("release", 2, 700).priority = 0;
+  const Job& last = submit("release", 1, 1, 0, 9);
+  EXPECT_THAT(why(last), HasSubstr("276 jobs are ahead"));
+  EXPECT_THAT(why(last, {}), HasSubstr("no job is ahead"));
+}
+
+TEST_F(Status, EachKindOfWaitIsNamed) {
+  limit_tier("default", Limit::Scope::all, Resource::gpus, 16);
+  run(submit("pr", 1, 900));
+  const Job& large = submit("pr", 6, 500);
+  const Job& small = submit("pr", 1);
+  const Job& never = submit("default", 3);
+  Job& stalled = submit("release", 1);
+  stalled.admin_comment =
+      write_watch_note(stalled.admin_comment, {.gave_up_until = world.now + 600}).value();
+  Job& pinned = submit("release", 1);
+  pinned.required_nodes = researchers_job({11}).nodes;
+  tick();
+  EXPECT_EQ(
+      why(large),
+      "tier-cap: Needs 6 nodes. Tier pr of pool h100 has 5 of its cap of 6 free and no job is "
+      "ahead. It is protected from overtaking.");
+  EXPECT_THAT(
+      why(small),
+      HasSubstr("gate: Needs 1 node. The gate of tier pr is closed, so that job 2 (6 nodes)"));
+  EXPECT_THAT(
+      why(never),
+      HasSubstr("never start: it needs more than QoS ns-h100-default's GrpTRES of 16 GPUs"));
+  EXPECT_THAT(why(stalled),
+              HasSubstr("stalled: Needs 1 node. It had room and Slurm did not start it"));
+  EXPECT_THAT(why(pinned), testing::AllOf(HasSubstr("nodes-busy"), HasSubstr("other users' jobs"),
+                                          Not(HasSubstr("rotected"))));
+}
+
+}  // namespace nodeslot

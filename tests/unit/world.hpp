@@ -1,0 +1,196 @@
+// A made-up cluster of 12 nodes for the planner's tests, with a pool capped at 8. Its tiers are
+// release, pr (cap 6) and default (cap 4).
+#pragma once
+
+#include "common/policy/gate.hpp"
+#include "scheduler/operations.hpp"
+#include "support.hpp"
+
+namespace nodeslot {
+
+class World : public testing::Test {
+ protected:
+  static constexpr int64_t kProtectAfter = 30;
+  static constexpr int64_t kTopFactor = 8008;
+  static constexpr uint32_t kResearcher = 2003;
+  static constexpr Resources kNodeSize{8, 8000, 8};
+
+  World() { reset(); }
+
+  void reset() {
+    pool = usual_policy().pools[0];
+    pool.protect_after = kProtectAfter;
+    world = {.now = 100'000, .limits = caps_as_limits(pool)};
+    world.jobs.reserve(5000);
+    for (int i = 1; i <= 12; ++i) {
+      world.cluster.nodes.push_back({.name = "n" + std::to_string(i), .size = kNodeSize});
+    }
+    world.cluster.partitions = {{.name = "gpu", .nodes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}}};
+    estimates = {};
+    last_id = 0;
+  }
+
+  // An exclusive job. A run of 0 is a job on its own.
+  Job& submit(const std::string& tier, uint32_t nodes, int64_t age = 0, int run = 0,
+              uint32_t score = 0) {
+    const std::string qos = qos_name(pool.name, tier);
+    Record record{.pool = pool.name, .tier = tier, .score = double(score)};
+    record.submit_time = world.now - age;
+    if (run != 0) record.identity[Claim::run_id] = std::to_string(run);
+    Job& job = world.jobs.emplace_back();
+    job.id = ++last_id;
+    job.label = std::to_string(job.id);
+    job.uid = kGha;
+    job.partitions = "gpu";
+    job.account = pool.account;
+    job.qos = qos;
+    job.licences = gate_licence(qos);
+    job.admin_comment = write_record("", record);
+    job.site_factor = score * 800 + 8 - std::min(nodes, 8U);
+    job.priority = pool.tier_named(tier)->priority * 1000 + job.site_factor;
+    job.min_nodes = nodes;
+    job.resources = {nodes, 0, 0};
+    job.exclusive = true;
+    job.submit_time = world.now - age;
+    return job;
+  }
+
+  static Job& sharing(Job& job, int64_t gpus) {
+    job.exclusive = false;
+    job.resources = {gpus, 0, gpus};
+    return job;
+  }
+
+  Job& run_on(Job& job, NodeSet nodes) {
+    job.nodes = std::move(nodes);
+    job.state = Job::State::running;
+    job.has_started = true;
+    job.start_time = job.submit_time;
+    for (const uint32_t node : job.nodes) world.cluster.nodes[node].busy = true;
+    return job;
+  }
+
+  // On the first free nodes, from its submission.
+  Job& run(Job& job) {
+    NodeSet nodes;
+    const NodeSet taken = nodes_in_use([](const Job&) { return true; });
+    for (uint32_t node = 0; nodes.size() < job.min_nodes; ++node) {
+      if (!taken.contains(node)) nodes.insert(node);
+    }
+    return run_on(job, nodes);
+  }
+
+  Job& researchers_job(NodeSet nodes) {
+    Job& job = submit("default", nodes.size(), 5);
+    job.uid = kResearcher;
+    job.account = "science";
+    job.qos = "normal";
+    return run_on(job, std::move(nodes));
+  }
+
+  void limit_tier(const std::string& tier, Limit::Scope scope, Resource resource, int64_t most) {
+    world.limits.push_back({Limit::Owner::qos, qos_name(pool.name, tier), scope, resource, most});
+  }
+
+  template <class Test>
+  NodeSet nodes_in_use(Test counts) const {
+    NodeSet nodes;
+    for (const Job& job : world.jobs) {
+      if (job.state == Job::State::running && counts(job))
+        nodes.insert(job.nodes.begin(), job.nodes.end());
+    }
+    return nodes;
+  }
+
+  Job& job(uint32_t id) {
+    return *std::find_if(world.jobs.begin(), world.jobs.end(),
+                         [&](const Job& one) { return one.id == id; });
+  }
+
+  struct Plan {
+    Queue queue;
+    Schedule schedule;
+    Holds holds;
+
+    [[nodiscard]] const Waiter& waiter(const Job& job) const {
+      return *std::find_if(queue.waiters.begin(), queue.waiters.end(),
+                           [&](const Waiter& one) { return one.id == job.id; });
+    }
+    [[nodiscard]] Verdict verdict(const Job& job) const {
+      for (const Turn& turn : schedule.turns) {
+        if (queue.waiters[turn.waiter].id == job.id) return turn.verdict;
+      }
+      return Verdict::set_aside;
+    }
+    [[nodiscard]] std::vector<uint32_t> ids(const Indexes& waiters) const {
+      std::vector<uint32_t> all;
+      for (const uint32_t waiter : waiters) all.push_back(queue.waiters[waiter].id);
+      return all;
+    }
+    [[nodiscard]] std::vector<uint32_t> order() const {
+      Indexes all;
+      for (const Turn& turn : schedule.turns) all.push_back(turn.waiter);
+      return ids(all);
+    }
+  };
+
+  Plan plan() {
+    Queue queue = make_queue(pool, world, {kGha});
+    Schedule schedule = make_schedule(queue, estimates, world.now);
+    Holds holds = choose_holds(queue, schedule, world.now);
+    return {std::move(queue), std::move(schedule), std::move(holds)};
+  }
+
+  // The watcher's tick. Gives the changes that it made.
+  std::vector<JobChange> tick() {
+    const Plan now = plan();
+    world.shut_gates = gates_to_shut(pool, now.holds);
+    auto changes = job_changes(now.queue, now.schedule, now.holds, world.shut_gates, kTopFactor,
+                               pace, world.now);
+    for (const JobChange& change : changes) {
+      const JobUpdate& update = change.update;
+      Job& one = job(update.job);
+      one.licences = update.licences.value_or(one.licences);
+      one.admin_comment = update.admin_comment.value_or(one.admin_comment);
+      one.priority += update.site_factor.value_or(one.site_factor) - one.site_factor;
+      one.site_factor = update.site_factor.value_or(one.site_factor);
+    }
+    return changes;
+  }
+
+  // Slurm's pass for exclusive jobs: by priority, skipping a job that a cap or a gate holds. It
+  // shares no code with the planner.
+  void schedule_like_slurm() {
+    std::vector<Job*> pending;
+    for (Job& one : world.jobs) {
+      if (one.state == Job::State::pending) pending.push_back(&one);
+    }
+    std::stable_sort(pending.begin(), pending.end(),
+                     [](const Job* a, const Job* b) { return a->priority > b->priority; });
+    std::map<std::string, size_t> used;
+    for (const Job& one : world.jobs) {
+      if (one.state != Job::State::running) continue;
+      used[one.qos] += one.min_nodes;
+      used[one.account] += one.min_nodes;
+    }
+    for (Job* one : pending) {
+      const Tier& tier = *pool.tier_named(split_qos_name(one->qos).value().tier);
+      if ((has_gate(one->licences) && contains(world.shut_gates, one->qos)) ||
+          used[one->account] + one->min_nodes > 8 ||
+          used[one->qos] + one->min_nodes > tier_cap(pool, tier).value_or(8)) {
+        continue;
+      }
+      used[one->qos] += one->min_nodes;
+      used[one->account] += one->min_nodes;
+      run(*one).start_time = world.now;
+    }
+  }
+
+  Pool pool;
+  Snapshot world;
+  Estimates estimates;
+  Pace pace{1};
+  uint32_t last_id = 0;
+};
+
+}  // namespace nodeslot
