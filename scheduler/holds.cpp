@@ -56,9 +56,10 @@ bool is_at_risk(const Queue& queue, std::span<const Turn> turns) {
     if (is_ahead_in_slurm(next, waiter)) return true;
     if (!is_reserved) continue;
     if (later.verdict == Verdict::held) return true;
-    if (!later.may_reserve || (meter && !model.is_checked_by(next.demand, *meter))) continue;
-    if (is_ahead_in_slurm(next, *before) || !model.is_at_least(next.demand, before->demand))
-      return true;
+    if (meter && !model.is_checked_by(next.demand, *meter)) continue;
+    if (!model.is_at_least(next.demand, before->demand)) return true;
+    if (!later.may_reserve) continue;
+    if (is_ahead_in_slurm(next, *before)) return true;
     before = &next;
   }
   return false;
@@ -94,6 +95,9 @@ class Endings {
       if (!tried.insert(job.demand).second) continue;
       futures_.push_back({present});
       futures_.back().capacity.release(job.demand, job.nodes);
+      // Slurm frees a job's room under the limits at once, and its nodes only after the epilog.
+      futures_.push_back(futures_.back());
+      futures_.back().capacity.withhold(job.nodes);
     }
   }
 
@@ -126,6 +130,12 @@ class Endings {
 // these the moment that a job ends, so no node waits for a tick.
 void add_successors(const Queue& queue, const Schedule& schedule, std::span<const Turn> turns,
                     int64_t now, Indexes& line) {
+  // Until a larger job has really started, a smaller one could take its room.
+  const auto could_displace_a_start = [&](const Waiter& waiter) {
+    return std::any_of(schedule.starts.begin(), schedule.starts.end(), [&](const Start& start) {
+      return !queue.model().is_at_least(waiter.demand, queue.waiters[start.waiter].demand);
+    });
+  };
   const Turn& head = turns.front();
   const Waiter* last = &queue.waiters[head.waiter];
   // Under a limit, Slurm would start a part of a het job and then kill it.
@@ -133,6 +143,7 @@ void add_successors(const Queue& queue, const Schedule& schedule, std::span<cons
     if (!head.blocker.meter) line.push_back(head.waiter);
     return;
   }
+  if (could_displace_a_start(*last)) return;
   line.push_back(head.waiter);
   Endings endings(queue, schedule, now);
   endings.append(last->demand);
@@ -141,6 +152,7 @@ void add_successors(const Queue& queue, const Schedule& schedule, std::span<cons
     if (!is_left_waiting(turn)) continue;
     const Waiter& next = queue.waiters[turn.waiter];
     if (++count > kMaxSuccessors || last->tasks > 1 || is_het(queue, next)) return;
+    if (could_displace_a_start(next)) return;
     // Two endings within a tick could still let it by, which an overdue job must not risk.
     if (!endings.append(next.demand) || (head.is_overdue && !needs_all_of(queue, next, *last)))
       return;

@@ -28,6 +28,12 @@ TEST_F(Planner, OthersStayBehindTheGateUntilTheProtectedJobHasStarted) {
   EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
 }
 
+TEST_F(Planner, NoSmallerJobIsLetThroughWhileALargerOneHasYetToStart) {
+  const Job& large = submit("release", 8, 500);
+  submit("release", 2, 400);
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(large.id));
+}
+
 TEST_F(Planner, NothingHappensBeforeTheWaitIsUp) {
   run(submit("pr", 1, 900));
   submit("pr", 1, 500);
