@@ -11,7 +11,9 @@
 namespace nodeslot {
 namespace {
 
-constexpr int kPolicyVersion = 1;
+constexpr int kNewestPolicyVersion = 2;
+// The default protect_after of `order: runs`, in seconds.
+constexpr uint32_t kRunsProtectAfter = 48 * 3600;
 constexpr size_t kMaxPoolsOrTiers = 256;
 
 struct Alphabet {
@@ -71,11 +73,12 @@ std::optional<uint32_t> read_protect_after(const Field& field) {
   return static_cast<uint32_t>(std::ceil(seconds.value_or(0)));
 }
 
-void read_pool(const Field& field, Policy& policy) {
+void read_pool(const Field& field, int version, Policy& policy) {
   Pool pool;
+  pool.order = version == 1 ? Order::jobs : Order::runs;
   pool.name = checked_name(field, field.key(), kOwnNames);
-  if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "protect_after",
-                       "tie_break", "mode"})) {
+  if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "order",
+                       "protect_after", "tie_break", "mode"})) {
     const auto partitions = field.required("partitions", "[gpu]");
     for (const Field& item : partitions ? partitions->items() : std::vector<Field>{}) {
       const std::string name = read_name(item, kSystemNames);
@@ -99,11 +102,15 @@ void read_pool(const Field& field, Policy& policy) {
       }
     }
     pool.max_nodes = read_count(field.optional("max_nodes"), 1, kMaxNodeCount);
+    if (const auto order = field.optional("order")) {
+      pool.order = order->word<Order>().value_or(pool.order);
+    }
+    if (pool.order == Order::runs) pool.protect_after = kRunsProtectAfter;
     if (const auto wait = field.optional("protect_after")) {
       pool.protect_after = read_protect_after(*wait);
     }
-    if (const auto order = field.optional("tie_break")) {
-      pool.tie_break = order->word<TieBreak>().value_or(pool.tie_break);
+    if (const auto tie_break = field.optional("tie_break")) {
+      pool.tie_break = tie_break->word<TieBreak>().value_or(pool.tie_break);
     }
     if (const auto mode = field.optional("mode"))
       pool.mode = mode->word<Mode>().value_or(pool.mode);
@@ -210,13 +217,13 @@ Policy read_root(const Field& root) {
           {"version", "runner_users", "pools", "tiers", "max_score", "priority_offset"})) {
     return policy;
   }
-  root.require_version(kPolicyVersion);
+  const int version = root.require_version(kNewestPolicyVersion);
   if (const auto users = root.required("runner_users", "[gha]")) read_runner_users(*users, policy);
   if (const auto pools = root.required("pools", "{h100: {partitions: [gpu], account: ci-h100}}")) {
     const std::vector<Field> entries = pools->entries();
     if (entries.empty()) pools->expected("a map from each pool's name to its settings");
     if (is_short_enough(*pools, entries.size())) {
-      for (const Field& pool : entries) read_pool(pool, policy);
+      for (const Field& pool : entries) read_pool(pool, version, policy);
     }
   }
   if (const auto tiers = root.required("tiers", "[{name: default, priority: 100}]")) {

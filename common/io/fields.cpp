@@ -88,11 +88,16 @@ std::vector<Field> Field::map_entries() const {
   return entries();
 }
 
-void Field::require_version(int version) const {
-  const auto field = required("version", std::to_string(version));
-  if (field && parse_real(field->node().digits()) != version) {
-    field->expected(fmt::format("{}, the only version that this release reads", version));
+int Field::require_version(int newest) const {
+  const auto field = required("version", std::to_string(newest));
+  if (!field) return newest;
+  for (int version = 1; version <= newest; ++version) {
+    if (parse_real(field->node().digits()) == version) return version;
   }
+  field->expected(newest == 1
+                      ? "1, the only version that this release reads"
+                      : fmt::format("1 to {}, the versions that this release reads", newest));
+  return newest;
 }
 
 void read_fields(const yaml::Document& document, std::string_view name,

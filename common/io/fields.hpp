@@ -41,7 +41,8 @@ class Field {
   [[nodiscard]] std::optional<Field> optional(std::string_view key) const;
   [[nodiscard]] std::optional<Field> required(std::string_view key, std::string_view example) const;
 
-  void require_version(int version) const;
+  // The map's `version`, from 1 to `newest`; after a problem, `newest`.
+  int require_version(int newest) const;
 
   [[nodiscard]] std::optional<std::string> text() const;
   [[nodiscard]] std::optional<int64_t> whole(int64_t least, int64_t most) const;

@@ -43,7 +43,8 @@ Pool parse_pool(const Json& json) {
           .protect_after = whole_or_null(json, "protect_after"),
           .tie_break = named<TieBreak>(json.at("tie_break").get<std::string>()),
           .mode = named<Mode>(json.at("mode").get<std::string>()),
-          .partition_nodes = whole(json, "partition_nodes")};
+          .partition_nodes = whole(json, "partition_nodes"),
+          .order = named<Order>(json.value("order", "jobs"))};
 }
 
 Tier parse_tier(const Json& json) {
@@ -100,7 +101,14 @@ StateFiles::StateFiles(std::string_view state_save_location)
       disabled(folder + "/disabled"),
       heartbeat(folder + "/watched-until") {}
 
-uint32_t active_format_of(const Policy& /*policy*/) { return 1; }
+// A plugin that reads only format 1 skips `order`, and gives jobs the gate licence only if the pool
+// has a protect_after. Format 2 says that a pool needs the licence without one.
+uint32_t active_format_of(const Policy& policy) {
+  const auto gates_for_order_alone = [](const Pool& pool) {
+    return pool.enforced() && pool.uses_gates() && !pool.protect_after;
+  };
+  return std::any_of(policy.pools.begin(), policy.pools.end(), gates_for_order_alone) ? 2 : 1;
+}
 
 // 64-bit FNV-1a. std::hash may differ between builds.
 uint64_t digest_of(std::string_view text) {
@@ -129,6 +137,7 @@ std::string format_active_policy(const Policy& policy) {
                              {"tie_break", name_of(pool.tie_break)},
                              {"mode", name_of(pool.mode)},
                              {"partition_nodes", pool.partition_nodes}});
+    if (pool.order != Order::jobs) json["pools"].back()["order"] = name_of(pool.order);
   }
   for (const Tier& tier : policy.pools.at(0).tiers) {
     Json when = Json::object();

@@ -6,9 +6,10 @@ namespace nodeslot {
 
 std::string format_pool_note(const Pool& pool) {
   constexpr size_t kColumnWidth = 255;
-  const std::string note = fmt::format(
+  std::string note = fmt::format(
       "nodeslot v=1 account={} mode={} protect_after={}", pool.account, name_of(pool.mode),
       pool.protect_after ? std::to_string(*pool.protect_after) : "never");
+  if (pool.order != Order::jobs) note += fmt::format(" order={}", name_of(pool.order));
   const std::string whole = note + " partitions=" + lower(join(pool.partitions));
   return whole.size() <= kColumnWidth ? whole : note;
 }
@@ -21,6 +22,7 @@ Pool parse_pool_note(std::string_view note) {
     if (key == "account") pool.account = value;
     if (key == "mode") pool.mode = from_name<Mode>(value).value_or(pool.mode);
     if (key == "protect_after") pool.protect_after = parse_whole(value);
+    if (key == "order") pool.order = from_name<Order>(value).value_or(pool.order);
     if (key == "partitions") pool.partitions = split(value);
   }
   return pool;

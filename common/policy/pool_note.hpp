@@ -9,7 +9,7 @@ namespace nodeslot {
 
 std::string format_pool_note(const Pool& pool);
 
-// Gives the account, mode, protect_after and partitions, the last in lower case.
+// Gives the account, mode, protect_after, order and partitions, the last in lower case.
 Pool parse_pool_note(std::string_view note);
 
 }  // namespace nodeslot

@@ -14,7 +14,7 @@ PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 SCHEMA = json.loads((PROJECT / "etc/nodeslot.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 FIXTURE = (PROJECT / "tests/fixtures/policy-v1.yaml").read_text()
-EXAMPLES = [FIXTURE, (PROJECT / "etc/nodeslot.yaml").read_text(),
+EXAMPLES = [FIXTURE, (PROJECT / "tests/fixtures/policy-v2.yaml").read_text(), (PROJECT / "etc/nodeslot.yaml").read_text(),
             *(block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S))]
 
 
@@ -70,10 +70,10 @@ def test_the_schema_and_the_pages_have_the_parsers_keys(check, path, definition,
 
 @pytest.mark.parametrize("path", ["version", "runner_users", "max_score", "priority_offset", "pools.h100.partitions", "pools.h100.account",
                                   "pools.h100.parent_account", "pools.h100.max_nodes", "pools.h100.protect_after", "pools.h100.tie_break",
-                                  "pools.h100.mode", "tiers.1.name", "tiers.1.priority", "tiers.1.max_nodes", "tiers.1.when.ref",
+                                  "pools.h100.mode", "pools.h100.order", "tiers.1.name", "tiers.1.priority", "tiers.1.max_nodes", "tiers.1.when.ref",
                                   "tiers.1.when.nodes", "tiers.1.qos"])
 def test_the_schema_and_the_parser_agree_on_values(check, path):
-    for value in [None, 0, 1, "1", 1.5, 2000, "50%", "101%", "2-8", "90s", "never", "larger", "observe", "Bad Name", [], ["a", "b"], {"MaxWall": 5}]:
+    for value in [None, 0, 1, "1", 2, 3, 1.5, 2000, "50%", "101%", "2-8", "90s", "never", "larger", "observe", "runs", "Bad Name", [], ["a", "b"], {"MaxWall": 5}]:
         policy = changed(path, value)
         del policy["tiers"][0]["when"]["user"]
         check(policy, 0 if VALIDATOR.is_valid(policy) else 1)

@@ -1,5 +1,8 @@
 // What users have stored must open, whole, in every later release. Never edit these fixtures.
+#include <nlohmann/json.hpp>
+
 #include "cli/provision/policy_file.hpp"
+#include "common/policy/pool_note.hpp"
 #include "common/policy/probe.hpp"
 #include "common/policy/record.hpp"
 #include "support.hpp"
@@ -73,6 +76,39 @@ TEST(PolicyFormats, ADamagedOrNewerActivePolicyIsAnError) {
 TEST(PolicyFormats, APolicyThatUsesNothingNewIsWrittenAsVersion1) {
   EXPECT_EQ(active_format_of(usual_policy()), 1);
   EXPECT_THAT(format_active_policy(usual_policy()), HasSubstr("\"version\": 1\n"));
+}
+
+TEST(PolicyFormats, EachActiveFixtureIsPublishedAsItIs) {
+  for (const char* name : {"active-v1.json", "active-v1-runs.json", "active-v2.json"}) {
+    EXPECT_EQ(format_active_policy(parse_active_policy(fixture(name))),
+              nlohmann::json::parse(fixture(name)).dump(1) + "\n");
+  }
+}
+
+TEST(PolicyFormats, Version2NeedsFormat2OnlyToEnforceRunsWithoutProtectAfter) {
+  Policy policy = load_policy(PROJECT_DIR "/tests/fixtures/policy-v2.yaml");
+  const auto published = [](const char* name) {
+    return format_active_policy(parse_active_policy(fixture(name)));
+  };
+  policy.runner_users[0].uid = kGha;
+  policy.default_partition = "gpu";
+  for (Pool& pool : policy.pools) pool.partition_nodes = 12;
+  EXPECT_EQ(active_format_of(policy), 2);
+  EXPECT_EQ(format_active_policy(policy), published("active-v2.json"));
+  policy.pools[1].mode = Mode::observe;
+  EXPECT_EQ(active_format_of(policy), 1);
+  EXPECT_EQ(format_active_policy(policy), published("active-v1-runs.json"));
+}
+
+TEST(PoolNote, NamesTheOrderOnlyIfItIsRuns) {
+  Pool pool = usual_policy().pools[0];
+  const std::string start = "nodeslot v=1 account=ci-h100 mode=enforce protect_after=1800";
+  EXPECT_EQ(format_pool_note(pool), start + " partitions=gpu,gpu-long");
+  EXPECT_EQ(parse_pool_note(format_pool_note(pool)).order, Order::jobs);
+  pool.order = Order::runs;
+  EXPECT_EQ(format_pool_note(pool), start + " order=runs partitions=gpu,gpu-long");
+  pool.partitions = {std::string(250, 'p')};
+  EXPECT_EQ(parse_pool_note(format_pool_note(pool)).order, Order::runs);
 }
 
 TEST(ProbeFormat, TheDigestAndTheAnswerNeverChange) {

@@ -16,7 +16,8 @@ Policy edited(const std::string& from, const std::string& to) {
 TEST(PolicyFile, EachMistakeIsNamedWithItsLine) {
   const char* wall = "MaxWall: \"08:00:00\"";
   for (const auto& [from, to, message] : std::vector<std::array<std::string, 3>>{
-           {"version: 1", "version: 2", "p:1: version: expected 1"},
+           {"version: 1", "version: 3", "p:1: version: expected 1 to 2"},
+           {"tie_break: smaller", "order: run", "did you mean 'runs'?"},
            {"version: 1", "", "p:2: version is missing"},
            {"max_score: 10", "max_score: -1", "p:3: max_score: expected a number from 0"},
            {"max_score: 10", "version: 1", "p:3: version: this key is on line 1 too"},
@@ -73,6 +74,22 @@ TEST(PolicyFile, AsPeopleWriteItReadsAsTheCleanForm) {
              "a: {partitions: [gpu], account: a, max_nodes: 1000},"
              "b: {partitions: [cpu], account: b, max_nodes: 1000}},"
              "tiers: [{name: t, priority: 7, qos: {MaxWall: 480}}]}"));
+}
+
+TEST(PolicyFile, TheVersionSetsTheOrderAndTheOrderSetsProtectAfter) {
+  const auto pool = [](const std::string& version, const std::string& keys) {
+    const std::string text = "{version: " + version + ", runner_users: gha, pools: {a: {" + keys +
+                             "partitions: gpu, account: a}}, tiers: {name: t, priority: 1}}";
+    const Pool read = read_policy(yaml::parse(text, "f"), "f").pools.at(0);
+    return std::pair(read.order, read.protect_after);
+  };
+  using Expected = std::pair<Order, std::optional<uint32_t>>;
+  EXPECT_EQ(pool("1", ""), Expected(Order::jobs, 1800));
+  EXPECT_EQ(pool("2", ""), Expected(Order::runs, 48 * 3600));
+  EXPECT_EQ(pool("1", "order: runs, "), pool("2", ""));
+  EXPECT_EQ(pool("2", "order: jobs, "), pool("1", ""));
+  EXPECT_EQ(pool("1", "protect_after: 1h, order: runs, "), Expected(Order::runs, 3600));
+  EXPECT_EQ(pool("2", "protect_after: never, "), Expected(Order::runs, std::nullopt));
 }
 
 TEST(PolicyFile, AnEmptyFileSaysWhatIsExpected) {
