@@ -112,8 +112,7 @@ void add_queue_commands(CommandLine& line, Options& options) {
   CLI::App* watch =
       line.add("watch", "Keep long-waiting jobs from being overtaken; runs on the controller",
                "nodeslot watch --interval 2s", [&] { return run_watch(options.watch); });
-  add_duration(watch, "--interval", options.watch.interval,
-               "The time between ticks (default: 2s)");
+  add_duration(watch, "--interval", options.watch.interval, "The time between ticks (default: 2s)");
   watch->add_flag("--once", options.watch.once, "Run one tick and exit");
   watch
       ->add_option("--metrics-file", options.watch.metrics_file,

@@ -11,6 +11,16 @@ Strings Config::words(std::string_view key) const { return split(lower(text(key)
 
 uint64_t Config::number(std::string_view key) const { return parse_whole(text(key)).value_or(0); }
 
+uint64_t queue_depth(std::string_view scheduler_parameters) {
+  constexpr uint64_t kSlurmsDefault = 100;
+  while (!scheduler_parameters.empty()) {
+    std::string_view value = take_until(scheduler_parameters, ',');
+    if (take_until(value, '=') == "default_queue_depth")
+      return parse_whole(value).value_or(kSlurmsDefault);
+  }
+  return kSlurmsDefault;
+}
+
 const Partition* Cluster::partition(std::string_view name) const {
   const auto found = std::find_if(partitions.begin(), partitions.end(),
                                   [&](const Partition& one) { return one.name == name; });

@@ -53,6 +53,9 @@ struct Quirks {
   bool miscounts_het_jobs = false;
 };
 
+// How many pending jobs Slurm looks at as jobs come and go, by lowercase SchedulerParameters.
+uint64_t queue_depth(std::string_view scheduler_parameters);
+
 struct Cluster {
   Config config;
   Quirks quirks;

@@ -51,10 +51,9 @@ double Estimates::usual_length(uint64_t workflow, uint32_t nodes) const {
 
 int64_t Estimates::length(Origin origin, uint32_t nodes, const RunProgress& progress) const {
   const auto run = runs_.find(origin.run);
-  const double seconds = run != runs_.end()
-                             ? run->second.length.value
-                             : std::max(usual_length(origin.workflow, nodes),
-                                        static_cast<double>(progress.greatest_age));
+  const double seconds = run != runs_.end() ? run->second.length.value
+                                            : std::max(usual_length(origin.workflow, nodes),
+                                                       static_cast<double>(progress.greatest_age));
   return std::max<int64_t>(static_cast<int64_t>(seconds), 1);
 }
 

@@ -16,6 +16,8 @@ struct Stay {
   int64_t end_time = 0;
   Strings nodes;
   std::optional<Record> record;
+  uint32_t uid = 0;
+  std::string state = {};
 };
 
 }  // namespace nodeslot

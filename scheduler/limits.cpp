@@ -42,10 +42,11 @@ std::string Limit::describe() const {
   constexpr std::array kJobOptions = {"GrpJobs", "MaxJobsPerAccount", "MaxJobsPerUser", ""};
   constexpr std::array kUnits = {"node", "CPU", "megabyte", "GPU", "job"};
   const auto& options = resource == Resource::jobs ? kJobOptions : kTresOptions;
-  return fmt::format("{}{} {}'s {} of {}", uid ? "its user's share of " : "",
-                     owner == Owner::qos ? "QoS" : "account", printable(name),
-                     options.at(static_cast<size_t>(scope)),
-                     counted(static_cast<uint64_t>(most), kUnits.at(static_cast<size_t>(resource))));
+  return fmt::format(
+      "{}{} {}'s {} of {}", uid ? "its user's share of " : "",
+      owner == Owner::qos ? "QoS" : "account", printable(name),
+      options.at(static_cast<size_t>(scope)),
+      counted(static_cast<uint64_t>(most), kUnits.at(static_cast<size_t>(resource))));
 }
 
 std::vector<Limit> caps_as_limits(const Pool& pool) {

@@ -102,8 +102,10 @@ Indexes ModelBuilder::meters_counting(const Membership& member) const {
 }
 
 Part ModelBuilder::pending_part(const Job& job) {
-  Constraints constraints{membership_of(job), job.partitions,     job.features,      job.gpu_type,
-                          job.reservation, job.excluded_nodes, job.required_nodes, job.required_nodes.empty() ? 0 : job.min_nodes};
+  Constraints constraints{membership_of(job), job.partitions,
+                          job.features,       job.gpu_type,
+                          job.reservation,    job.excluded_nodes,
+                          job.required_nodes, job.required_nodes.empty() ? 0 : job.min_nodes};
   auto known = pending_profiles_.find(constraints);
   if (known == pending_profiles_.end()) {
     const Membership& member = std::get<Membership>(constraints);

@@ -41,10 +41,10 @@ Capacity emptied(const PoolModel& model) {
 
 }  // namespace
 
-Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool has_bounced) {
+Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool is_delayed_for_it) {
   if (job.priority == 0) return Obstacle::held;
   if (job.has_dependency) return Obstacle::dependency;
-  if (job.eligible_time > snapshot.now && !has_bounced) return Obstacle::not_due;
+  if (job.eligible_time > snapshot.now && !is_delayed_for_it) return Obstacle::not_due;
   if (!has_partition_up(job, snapshot.cluster)) return Obstacle::partition_down;
   if (!is_modelled_reason(job)) return Obstacle::slurm_reason;
   const bool given_up = read_watch_note(job.admin_comment).gave_up_until > snapshot.now;

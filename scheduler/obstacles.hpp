@@ -5,8 +5,9 @@
 
 namespace nodeslot {
 
-// What Slurm itself shows of one pending job or component.
-Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool has_bounced);
+// What Slurm itself shows of one pending job or component. `is_delayed_for_it`: its begin time is
+// not its user's doing.
+Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool is_delayed_for_it);
 
 // Adds what the model shows. `others` holds every running job that is not the pool's.
 void set_aside_unstartable(Queue& queue, const Capacity& others, int64_t now);

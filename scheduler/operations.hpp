@@ -42,10 +42,17 @@ struct JobChange {
   bool gives_up = false;
 };
 
-// The most urgent first. `shut` names the QoS whose gates are or will be shut, and `top_factor` is
-// the highest site factor that a submission can get.
+// What a pool's changes depend on, beside the schedule.
+struct Circumstances {
+  Strings shut;            // the QoS whose gates are or will be shut
+  int64_t top_factor = 0;  // the highest site factor that a submission can get
+  // Under `order: runs`, how many of the pool's pending jobs Slurm's scheduler is to see.
+  size_t visible_jobs = SIZE_MAX;
+};
+
+// The most urgent first.
 std::vector<JobChange> job_changes(const Queue& queue, const Schedule& schedule, const Holds& holds,
-                                   const Strings& shut, int64_t top_factor, const Pace& pace,
+                                   const Circumstances& circumstances, const Pace& pace,
                                    int64_t now);
 
 }  // namespace nodeslot

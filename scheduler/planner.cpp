@@ -147,8 +147,8 @@ class Walk {
 
   // The present or, beside earlier reservations, the moment at which the last of them has started.
   [[nodiscard]] ReservedRoom starting_point(const Turn& turn) const {
-    ReservedRoom room{turn.waiter, turn.blocker, now_, state_.capacity, state_.occupants,
-                      std::vector<bool>(model_.demands.size())};
+    ReservedRoom room{turn.waiter,     turn.blocker,     now_,
+                      state_.capacity, state_.occupants, std::vector<bool>(model_.demands.size())};
     if (state_.rooms.empty()) return room;
     const ReservedRoom& last = state_.rooms.back();
     room.start_time = last.start_time;

@@ -34,7 +34,11 @@ class QueueReader {
 
     Capacity others(std::make_shared<const PoolModel>(std::move(builder_.model())));
     for (const Started& job : foreign) others.take(job.demand, job.nodes);
-    Queue queue{&pool_,           others, std::move(running), std::move(ended), std::move(waiters),
+    Queue queue{&pool_,
+                others,
+                std::move(running),
+                std::move(ended),
+                std::move(waiters),
                 std::move(delayed_)};
     for (const Started& job : queue.running) queue.capacity.take(job.demand, job.nodes);
     set_aside_unstartable(queue, others, snapshot_.now);
@@ -97,7 +101,9 @@ class QueueReader {
     const uint32_t tier = tier_of(first).value_or(0);
     Waiter waiter{.id = first.id,
                   .demand = builder_.add_pending(components),
-                  .tasks = first.task_throttle != 0 ? std::min(first.pending_tasks, first.task_throttle) : first.pending_tasks,
+                  .tasks = first.task_throttle != 0
+                               ? std::min(first.pending_tasks, first.task_throttle)
+                               : first.pending_tasks,
                   .tier = tier,
                   .tier_priority = pool_.tiers[tier].priority,
                   .priority = first.priority - read_watch_note(first.admin_comment).lift,
@@ -122,12 +128,17 @@ class QueueReader {
   void add_component(const Job& job, Waiter& waiter) {
     const auto bounced = bounces_.first_submission(job);
     if (bounced && job.eligible_time > snapshot_.now) delayed_.emplace(waiter.id, job.id);
+    const WatchNote note = read_watch_note(job.admin_comment);
+    // A requeue starts the wait again, and so does a begin time of the user's.
+    const bool was_parked =
+        note.since >= job.submit_time && note.since != 0 &&
+        (job.eligible_time <= snapshot_.now || job.eligible_time == note.parked_until);
+    const int64_t eligible = was_parked ? note.since : std::max(job.submit_time, job.eligible_time);
     // An array that is starting tasks is not starving.
-    waiter.since =
-        std::max({waiter.since, bounced.value_or(std::max(job.submit_time, job.eligible_time)),
-                  job.array_id != 0 ? array_progress_[job.array_id] : 0});
+    waiter.since = std::max({waiter.since, bounced.value_or(eligible),
+                             job.array_id != 0 ? array_progress_[job.array_id] : 0});
     if (waiter.obstacle == Obstacle::none) {
-      waiter.obstacle = stated_obstacle(job, snapshot_, bounced.has_value());
+      waiter.obstacle = stated_obstacle(job, snapshot_, bounced || was_parked);
     }
   }
 

@@ -43,7 +43,7 @@ struct Waiter {
   Origin origin;
   uint32_t parent = 0;  // the running job that submitted it
   Obstacle obstacle = Obstacle::none;
-  uint32_t meter = 0;  // the limit that the obstacle speaks of
+  uint32_t meter = 0;      // the limit that the obstacle speaks of
   bool is_runners = true;  // else the watcher leaves it alone
   bool may_be_held = true;
   bool may_be_protected = true;

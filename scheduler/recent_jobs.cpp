@@ -22,6 +22,23 @@ void RecentJobs::add(const Snapshot& snapshot) {
   while (jobs_.size() > kMaxRecentJobs) jobs_.erase(jobs_.begin());
 }
 
+void RecentJobs::add(const std::vector<Stay>& stays) {
+  for (const Stay& stay : stays) {
+    if (stay.start_time == 0 || stay.end_time == 0 || !stay.record || was_cut_short(stay.state))
+      continue;
+    const Record& record = *stay.record;
+    jobs_.try_emplace({stay.end_time, stay.job},
+                      Ended{record.pool, origin_of(record.identity, stay.uid, stay.job),
+                            static_cast<uint32_t>(stay.nodes.size()), record.submit_time,
+                            stay.end_time - stay.start_time});
+  }
+}
+
+bool RecentJobs::has_any_of(std::string_view pool) const {
+  return std::any_of(jobs_.begin(), jobs_.end(),
+                     [&](const auto& job) { return job.second.pool == pool; });
+}
+
 Estimates RecentJobs::estimates_for(std::string_view pool) const {
   Estimates estimates;
   for (const auto& [key, job] : jobs_) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "scheduler/estimates.hpp"
+#include "scheduler/history.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
@@ -12,7 +13,9 @@ class RecentJobs {
  public:
   // A job that is known already is skipped.
   void add(const Snapshot& snapshot);
+  void add(const std::vector<Stay>& stays);
 
+  [[nodiscard]] bool has_any_of(std::string_view pool) const;
   [[nodiscard]] Estimates estimates_for(std::string_view pool) const;
 
  private:

@@ -34,9 +34,9 @@ struct Job {
   std::string qos;
   std::string licences;
   std::string admin_comment;
-  uint32_t priority = 0;   // 0 while it is held
-  uint32_t min_nodes = 1;  // once it runs, the nodes that it has
-  uint32_t pending_tasks = 1;   // of an array
+  uint32_t priority = 0;       // 0 while it is held
+  uint32_t min_nodes = 1;      // once it runs, the nodes that it has
+  uint32_t pending_tasks = 1;  // of an array
   uint32_t task_throttle = 0;  // or 0
   int64_t site_factor = 0;
   Resources resources;  // of all its nodes together
@@ -69,7 +69,7 @@ inline bool was_cut_short(std::string_view state) {
 struct JobUpdate {
   uint32_t job = 0;
   std::optional<std::string> licences;
-  bool start_now = false;
+  std::optional<int64_t> begin_time = {};
   std::optional<int64_t> site_factor = {};
   std::optional<std::string> admin_comment = {};
 

@@ -12,11 +12,13 @@ namespace {
 // A record's text values hold no bare quote, so no claim can imitate these.
 constexpr std::string_view kRecordStart = R"("nodeslot":{"v":1)";
 constexpr std::string_view kNoteStart = R"(,"watch":")";
-constexpr std::array<std::pair<std::string_view, int64_t WatchNote::*>, 4> kNoteFields = {{
+constexpr std::array<std::pair<std::string_view, int64_t WatchNote::*>, 6> kNoteFields = {{
     {"lift", &WatchNote::lift},
     {"room_since", &WatchNote::room_since},
     {"gave_up_until", &WatchNote::gave_up_until},
     {"give_ups", &WatchNote::give_ups},
+    {"since", &WatchNote::since},
+    {"parked_until", &WatchNote::parked_until},
 }};
 
 // The note with its key, or the empty place for one, which is straight after the version.

@@ -14,6 +14,8 @@ struct WatchNote {
   int64_t room_since = 0;     // when room for it was first seen; 0 while it has none
   int64_t gave_up_until = 0;  // no room is kept for it before then
   int64_t give_ups = 0;
+  int64_t since = 0;         // when it became eligible, before the watcher changed its begin time
+  int64_t parked_until = 0;  // the begin time that the watcher gave it
 
   bool operator==(const WatchNote&) const = default;
 };

@@ -43,18 +43,35 @@ Table usage_table(const PoolStatus& pool) {
   return table;
 }
 
+std::string claim_cell(const std::optional<Record>& record, Claim name) {
+  constexpr size_t kShown = 60;
+  if (!record || record->identity[name].empty()) return "-";
+  const std::string& text = record->identity[name];
+  return text.size() > kShown ? text.substr(0, kShown) + "..." : text;
+}
+
+Table runs_table(const PoolStatus& pool, size_t count) {
+  Table table{{"RUN", "REPOSITORY", "WORKFLOW", "NODES", "RUNNING", "WAITING", "OLDEST WAIT"}};
+  for (size_t i = 0; i < count; ++i) {
+    const auto& [job, usage] = pool.runs[i];
+    const auto record = job->record();
+    const bool has_run = record && !record->identity[Claim::run_id].empty();
+    table.rows.push_back({has_run ? claim_cell(record, Claim::run_id) : "job " + job->label,
+                          claim_cell(record, Claim::repository),
+                          claim_cell(record, Claim::workflow), std::to_string(usage.in_use),
+                          std::to_string(usage.running), std::to_string(usage.waiting),
+                          usage.oldest_wait > 0 ? format_duration(usage.oldest_wait) : "-"});
+  }
+  return table;
+}
+
 Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
   Table table{{"JOB", "TIER", "NODES", "WAIT", "FOR", "REPOSITORY", "RUN", "REF"}};
   for (size_t i = 0; i < count; ++i) {
     const Wait& wait = pool.queue[i];
     const Job& job = *wait.waiter.job;
     const auto record = job.record();
-    const auto claim = [&](Claim name) {
-      constexpr size_t kShown = 60;
-      if (!record || record->identity[name].empty()) return std::string("-");
-      const std::string& text = record->identity[name];
-      return text.size() > kShown ? text.substr(0, kShown) + "..." : text;
-    };
+    const auto claim = [&](Claim name) { return claim_cell(record, name); };
     if (wait.cause == Cause::over_pool_cap || wait.cause == Cause::over_tier_cap)
       table.styles[i] = Style::red;
     if (wait.is_protected) table.styles[i] = Style::green;
@@ -73,9 +90,15 @@ void print_pool(const PoolStatus& pool, bool all, int64_t now) {
              styled("Pool " + printable(settings.name), Style::bold), counted(pool.nodes, "node"),
              printable(join(settings.partitions)), pool.down, pool.idle,
              pool.control.is_disabled ? "; nodeslot is disabled, so new jobs pass untouched"
-: !settings.enforced() ? "; observed, so no cap is enforced"
-: !pool.control.is_watched && settings.uses_gates() ? "; no watcher is running" : "",
+             : !settings.enforced()   ? "; observed, so no cap is enforced"
+             : !pool.control.is_watched && settings.uses_gates() ? "; no watcher is running"
+                                                                 : "",
              usage_table(pool).aligned());
+  if (settings.order == Order::runs && !pool.runs.empty()) {
+    const size_t runs = all ? pool.runs.size() : std::min(pool.runs.size(), kQueueHead / 2);
+    fmt::print("\n{}", runs_table(pool, runs).aligned());
+    if (runs < pool.runs.size()) fmt::print("and {} more\n", pool.runs.size() - runs);
+  }
   const size_t shown = all ? pool.queue.size() : std::min(pool.queue.size(), kQueueHead);
   if (shown > 0) fmt::print("\n{}", queue_table(pool, shown, now).aligned());
   if (shown < pool.queue.size())
@@ -115,6 +138,20 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   return json;
 }
 
+OutputJson run_json(const RunStatus& run) {
+  const Identity identity = run.job->record().value_or(Record{}).identity;
+  OutputJson json = OutputJson::object();
+  for (const Claim claim :
+       {Claim::repository, Claim::workflow, Claim::run_id, Claim::run_attempt}) {
+    json[std::string(claim_name(claim))] =
+        identity[claim].empty() ? OutputJson() : OutputJson(identity[claim]);
+  }
+  json.update(usage_json("", run.usage));
+  json.erase("name");
+  json.erase("cap");
+  return json;
+}
+
 OutputJson pool_json(const PoolStatus& pool, int64_t now) {
   OutputJson json = usage_json(pool.pool->name, pool.usage);
   json.update({{"mode", pool.mode_name()},
@@ -122,9 +159,12 @@ OutputJson pool_json(const PoolStatus& pool, int64_t now) {
                {"nodes", pool.nodes},
                {"nodes_down", pool.down},
                {"nodes_idle", pool.idle},
-{"watched", pool.control.is_watched},
+               {"watched", pool.control.is_watched},
                {"tiers", OutputJson::array()},
-               {"queue", OutputJson::array()}});
+               {"queue", OutputJson::array()},
+               {"order", name_of(pool.pool->order)},
+               {"runs", OutputJson::array()}});
+  for (const RunStatus& run : pool.runs) json["runs"].push_back(run_json(run));
   for (const TierStatus& tier : pool.tiers) {
     json["tiers"].emplace_back(usage_json(tier.name, tier.usage))["gate_closed"] = tier.gate_closed;
   }

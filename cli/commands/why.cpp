@@ -16,6 +16,7 @@ struct Answer {
   WaitText text;
   const PoolStatus* pool = nullptr;  // null unless it waits in one
   size_t position = 0;
+  std::optional<int64_t> estimated_start = {};
 };
 
 // Whether an array's pending tasks, such as "7_[1,4-9%2]", take in a task such as "7_5".
@@ -81,6 +82,21 @@ Answer answer_for(const Job& job, const LivePools& live) {
        ""}};
 }
 
+void add_estimates(std::vector<Answer>& answers, const LivePools& live) {
+  std::map<const PoolStatus*, std::map<uint32_t, int64_t>> starts;
+  for (Answer& answer : answers) {
+    if (answer.pool == nullptr) continue;
+    const auto [in_pool, fresh] = starts.try_emplace(answer.pool);
+    if (fresh) in_pool->second = live.estimated_starts(*answer.pool);
+    const auto start = in_pool->second.find(answer.pool->queue[answer.position].waiter.id);
+    if (start == in_pool->second.end()) continue;
+    answer.estimated_start = start->second;
+    std::string& countdown = answer.text.countdown;
+    countdown.append(countdown.empty() ? "" : " ")
+        .append(describe_estimate(start->second - live.snapshot().now));
+  }
+}
+
 std::optional<std::string> url_of(const Job& job) {
   const auto record = job.record();
   return record ? run_url(record->identity) : std::nullopt;
@@ -104,7 +120,8 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
                                                     {"state", lower(answer.job->state_name)},
                                                     {"text", paragraph(answer)},
                                                     {"run_url", or_null(url_of(*answer.job))},
-                                                    {"cause", nullptr}});
+                                                    {"cause", nullptr},
+                                                    {"estimated_start", nullptr}});
     if (answer.pool == nullptr) continue;
     const Wait& wait = answer.pool->queue[answer.position];
     json.update({{"cause", cause_name(wait.cause)},
@@ -112,7 +129,8 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
                  {"tier", answer.pool->tiers[wait.tier].name},
                  {"nodes", wait.waiter.nodes},
                  {"jobs_ahead", wait.jobs_ahead},
-                 {"protected", wait.is_protected}});
+                 {"protected", wait.is_protected},
+                 {"estimated_start", or_null(answer.estimated_start)}});
   }
   if (options.format == Format::json) print_json({{"jobs", list}}, options.follow ? -1 : 2);
   std::fflush(stdout);
@@ -154,6 +172,7 @@ int run_why(const WhyOptions& options) {
       if (std::exchange(said[job->id], answer.text.facts) != answer.text.facts)
         news.push_back(std::move(answer));
     }
+    add_estimates(news, live);
     if (!news.empty() || jobs.empty()) print_answers(news, options);
     const auto waits = [](const Job* job) { return job->state == Job::State::pending; };
     if (!options.follow || std::none_of(jobs.begin(), jobs.end(), waits)) return 0;

@@ -49,13 +49,11 @@ void check_scheduler(const Site& site, Findings& findings) {
                  "keep het jobs out of capped pools, or refuse them in job_submit.lua");
   }
   const Strings parameters = site.cluster.config.words("SchedulerParameters");
-  uint64_t depth = 100;  // Slurm's default
-  for (std::string_view value : parameters) {
-    if (take_until(value, '=') == "default_queue_depth") depth = parse_whole(value).value_or(depth);
-  }
+  const uint64_t depth = queue_depth(join(parameters));
   const auto waiting =
       static_cast<uint64_t>(std::count_if(site.jobs.begin(), site.jobs.end(), [](const Job& job) {
-        return job.state == Job::State::pending && job.priority != 0 && split_qos_name(job.qos);
+        return job.state == Job::State::pending && job.priority != 0 && job.reason != "BeginTime" &&
+               split_qos_name(job.qos);
       }));
   if (waiting > depth) {
     findings.add(
@@ -63,7 +61,8 @@ void check_scheduler(const Site& site, Findings& findings) {
         fmt::format("{} CI jobs wait, but the scheduler looks at only {} as jobs come and go, so "
                     "others' jobs can wait beside idle nodes",
                     waiting, depth),
-        fmt::format("set default_queue_depth={} in SchedulerParameters",
+        fmt::format("set default_queue_depth={} in SchedulerParameters; or use `order: runs`, "
+                    "under which the watcher keeps a long queue out of its sight",
                     std::max<uint64_t>(2000, 2 * waiting)));
   }
   if (contains(parameters, "bf_licenses") && site.policy.protects_any()) {

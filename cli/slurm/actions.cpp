@@ -35,8 +35,9 @@ void update_job(JobUpdate change) {
   slurm_init_job_desc_msg(&update);
   address_job(update, change.job);
   if (change.licences) update.licenses = change.licences->data();
-  if (change.start_now) update.begin_time = std::time(nullptr);
-  if (change.site_factor) update.site_factor = static_cast<uint32_t>(NICE_OFFSET + *change.site_factor);
+  if (change.begin_time) update.begin_time = *change.begin_time;
+  if (change.site_factor)
+    update.site_factor = static_cast<uint32_t>(NICE_OFFSET + *change.site_factor);
   if (change.admin_comment) update.admin_comment = change.admin_comment->data();
   check(slurm_update_job(&update) == SLURM_SUCCESS,
         {ESLURM_INVALID_JOB_ID, ESLURM_JOB_FINISHED, ESLURM_JOB_NOT_PENDING,

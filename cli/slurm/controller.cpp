@@ -51,7 +51,8 @@ Partition partition_of(const partition_info_t& info) {
 // From a node's GRES, such as "gpu:h100:8(S:0-1),shard:64".
 int64_t gpus_in(std::string_view gres) {
   int64_t gpus = 0;
-  for (const std::string& item : split(gres)) gpus += count_gpus(item.substr(0, item.find('('))).value_or(0);
+  for (const std::string& item : split(gres))
+    gpus += count_gpus(item.substr(0, item.find('('))).value_or(0);
   return gpus;
 }
 
@@ -60,12 +61,15 @@ Node node_of(const node_info_t& info) {
   const bool out = (info.node_state & (NODE_STATE_DRAIN | NODE_STATE_FAIL | NODE_STATE_MAINT)) != 0;
   // The counts of a node's memory mean nothing where Slurm does not share memory out.
   const bool counts_memory = (slurm_conf.select_type_param & kMemoryIsConsumable) != 0;
-  return {.name = std::string(view(info.name)),
-          .up = info.name != nullptr && !out && base != NODE_STATE_DOWN && base != NODE_STATE_FUTURE,
-          .busy = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED,
-          .size = {info.cpus, counts_memory ? static_cast<int64_t>(info.real_memory) : INT32_MAX * int64_t{1024}, gpus_in(view(info.gres))},
-          .features = split(view(info.features)),
-          .gpu_types = gpu_types_in(view(info.gres))};
+  return {
+      .name = std::string(view(info.name)),
+      .up = info.name != nullptr && !out && base != NODE_STATE_DOWN && base != NODE_STATE_FUTURE,
+      .busy = base == NODE_STATE_ALLOCATED || base == NODE_STATE_MIXED,
+      .size = {info.cpus,
+               counts_memory ? static_cast<int64_t>(info.real_memory) : INT32_MAX * int64_t{1024},
+               gpus_in(view(info.gres))},
+      .features = split(view(info.features)),
+      .gpu_types = gpu_types_in(view(info.gres))};
 }
 
 }  // namespace
@@ -80,7 +84,8 @@ LocalConfig load_local_config() {
           .plugin_folders = split(view(slurm_conf.plugindir), ':'),
           .plugstack = folder.string().starts_with("/proc/")
                            ? ""
-                           : folder / (plugstack.empty() ? "plugstack.conf" : plugstack)};
+                           : folder / (plugstack.empty() ? "plugstack.conf" : plugstack),
+          .scheduler_parameters = lower(view(slurm_conf.sched_params))};
 }
 
 Strings expand_hosts(const std::string& list) {

@@ -13,6 +13,7 @@ struct LocalConfig {
   std::string cluster;  // lowercase
   Strings plugin_folders;
   std::string plugstack;  // empty where the configuration was fetched and is in no file
+  std::string scheduler_parameters = {};
 };
 LocalConfig load_local_config();
 

@@ -27,7 +27,8 @@ uint32_t count_tasks(std::string_view tasks) {
     std::string_view last = take_until(step, ':');
     const uint64_t first = parse_whole(take_until(last, '-')).value_or(0);
     count += (std::max(parse_whole(last).value_or(first), first) - first) /
-                 std::max<uint64_t>(parse_whole(step).value_or(1), 1) + 1;
+                 std::max<uint64_t>(parse_whole(step).value_or(1), 1) +
+             1;
   }
   return static_cast<uint32_t>(std::max<uint64_t>(count, 1));
 }
@@ -51,9 +52,10 @@ void read_request(const slurm_job_info_t& info, Job& job) {
   // Slurm rounds the memory that it prints, and too much would make a full node seem too small.
   job.resources = {info.num_cpus, amount_in(tres, "mem") * 99 / 100, amount_in(tres, "gres/gpu")};
   // For a pending job, it may have counted fewer nodes than the job needs.
-  job.resources.gpus = std::max<int64_t>(
-      {job.resources.gpus, int64_t{count_gpus(view(info.tres_per_node)).value_or(0)} * job.min_nodes,
-       count_gpus(view(info.tres_per_job)).value_or(0)});
+  job.resources.gpus =
+      std::max<int64_t>({job.resources.gpus,
+                         int64_t{count_gpus(view(info.tres_per_node)).value_or(0)} * job.min_nodes,
+                         count_gpus(view(info.tres_per_job)).value_or(0)});
   job.exclusive = info.shared == JOB_SHARED_NONE;
   if (info.time_limit < NO_VAL) job.time_limit = int64_t{info.time_limit} * 60;
   job.reservation = view(info.resv_name);

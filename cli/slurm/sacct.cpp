@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <ctime>
 
 #include "cli/slurm/controller.hpp"
@@ -11,7 +10,7 @@
 namespace nodeslot {
 namespace {
 
-constexpr const char* kFields = "JobIDRaw,Eligible,Start,End,NodeList,AdminComment";
+constexpr const char* kFields = "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AdminComment";
 
 // An AdminComment may hold line breaks, so a row ends only where the next begins.
 std::string_view take_row(std::string_view& rest) {
@@ -19,7 +18,7 @@ std::string_view take_row(std::string_view& rest) {
   while (end != std::string_view::npos && end + 1 < rest.size()) {
     const std::string_view next = rest.substr(end + 1, rest.find('\n', end + 1) - end - 1);
     if (parse_whole(next.substr(0, next.find('|'))) &&
-        std::count(next.begin(), next.end(), '|') >= 5)
+        std::count(next.begin(), next.end(), '|') >= 7)
       break;
     end = rest.find('\n', end + 1);
   }
@@ -30,15 +29,15 @@ std::string_view take_row(std::string_view& rest) {
 
 }  // namespace
 
-std::vector<Stay> load_runs(int64_t since) {
-  setenv("SLURM_TIME_FORMAT", "%s", 1);
+std::vector<Stay> load_runs(int64_t since, const Strings& accounts) {
   // Relative, so that no time zone comes into it.
   const std::string start =
       fmt::format("--starttime=now-{}", std::max<int64_t>(std::time(nullptr) - since, 1));
-  const std::string out = ask("slurmdbd",
-                              {"sacct", "--noheader", "--parsable2", "--allusers", "--allocations",
-                               "--duplicates", "--local", start, "--format", kFields},
-                              std::chrono::seconds(60));
+  Strings argv = {
+      "env",           "SLURM_TIME_FORMAT=%s", "sacct",   "--noheader", "--parsable2", "--allusers",
+      "--allocations", "--duplicates",         "--local", start,        "--format",    kFields};
+  if (!accounts.empty()) argv.push_back("--accounts=" + join(accounts));
+  const std::string out = ask("slurmdbd", argv, std::chrono::seconds(60));
   std::vector<Stay> runs;
   for (std::string_view rest = out; !rest.empty();) {
     std::string_view row = take_row(rest);
@@ -51,6 +50,8 @@ std::vector<Stay> load_runs(int64_t since) {
     run.eligible_time = number();
     run.start_time = number();
     run.end_time = number();
+    run.uid = number();
+    run.state = take_until(row, '|');
     const std::string nodes(take_until(row, '|'));
     run.record = read_record(row);
     if (!run.record) continue;

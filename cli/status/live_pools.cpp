@@ -4,11 +4,13 @@
 
 #include "cli/slurm/controller.hpp"
 #include "cli/slurm/enforced_limits.hpp"
+#include "cli/slurm/past_jobs.hpp"
 #include "cli/slurm/plugin_probe.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/status/find_pools.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/pool_note.hpp"
+#include "scheduler/forecast.hpp"
 
 namespace nodeslot {
 namespace {
@@ -22,6 +24,22 @@ Control load_control(const LocalConfig& config, const Snapshot& snapshot) {
 
 }  // namespace
 
+void LivePools::learn_from_the_past(const std::set<std::string>& accounts) {
+  const auto waits_in = [&](const Pool& pool) {
+    return pool.order == Order::runs &&
+           std::any_of(snapshot_.jobs.begin(), snapshot_.jobs.end(), [&](const Job& job) {
+             return job.state == Job::State::pending && job.account == pool.account;
+           });
+  };
+  if (std::none_of(pools_.begin(), pools_.end(), waits_in)) return;
+  has_history_ = true;
+  try {
+    recent_.add(load_recent_stays(accounts, snapshot_.now));
+  } catch (const Error& error) {
+    fmt::print(stderr, "nodeslot: {}; the order shown may not be the watcher's\n", error.what());
+  }
+}
+
 void LivePools::refresh() {
   const LocalConfig config = load_local_config();
   // Pools seldom change, and every waiting workflow may be following its job.
@@ -32,7 +50,10 @@ void LivePools::refresh() {
   }
   snapshot_ = load_snapshot();
   try {
-    if (gates.valid()) gates_ = gates.get();
+    if (gates.valid()) {
+      gates_ = gates.get();
+      database_answers_ = true;
+    }
   } catch (const Error& error) {
     fmt::print(stderr, "nodeslot: {}; the caps shown are the last known\n", error.what());
   }
@@ -42,12 +63,21 @@ void LivePools::refresh() {
   pools_ = enforced_pools(gates_, enforced, config.cluster, snapshot_.cluster);
   snapshot_.limits = std::move(enforced.limits);
   add_recorded_pools(pools_, snapshot_);
-  if (const auto now = std::chrono::steady_clock::now(); now >= control_expires_ && !pools_.empty()) {
+  if (const auto now = std::chrono::steady_clock::now();
+      now >= control_expires_ && !pools_.empty()) {
     control_ = load_control(config, snapshot_);
     control_expires_ = now + std::chrono::seconds(30);
   }
   recent_.add(snapshot_);
+  if (database_answers_ && !has_history_) learn_from_the_past(accounts);
   statuses_ = statuses_of(pools_, snapshot_, recent_, control_);
+}
+
+std::map<uint32_t, int64_t> LivePools::estimated_starts(const PoolStatus& pool) const {
+  if (!recent_.has_any_of(pool.pool->name)) return {};
+  Queue queue = make_queue(*pool.pool, snapshot_);
+  queue.is_watched = control_.is_watched && !control_.is_disabled;
+  return forecast_starts(std::move(queue), recent_.estimates_for(pool.pool->name), snapshot_.now);
 }
 
 }  // namespace nodeslot

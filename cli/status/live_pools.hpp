@@ -17,7 +17,14 @@ class LivePools {
   [[nodiscard]] const Snapshot& snapshot() const { return snapshot_; }
   [[nodiscard]] const std::vector<PoolStatus>& pools() const { return statuses_; }
 
+  // By job id. Empty until one of the pool's jobs has ended, since there is nothing to go by.
+  [[nodiscard]] std::map<uint32_t, int64_t> estimated_starts(const PoolStatus& pool) const;
+
  private:
+  void learn_from_the_past(const std::set<std::string>& accounts);
+
+  bool database_answers_ = false;
+  bool has_history_ = false;
   std::map<std::string, Gate> gates_;
   Control control_;
   std::chrono::steady_clock::time_point control_expires_;

@@ -54,13 +54,14 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
     gauges.add_usage("pool", labels, pool.usage);
     gauges.add("pool_nodes", "Nodes in the pool's partitions.", labels, pool.nodes);
     gauges.add("pool_nodes_down", "Nodes that are down or drained.", labels, pool.down);
-    gauges.add("pool_enforced", "1 in enforce mode, 0 in observe mode or while nodeslot is disabled.", labels,
+    gauges.add("pool_enforced",
+               "1 in enforce mode, 0 in observe mode or while nodeslot is disabled.", labels,
                pool.is_enforced() ? 1 : 0);
     for (const TierStatus& tier : pool.tiers) {
       const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
       gauges.add_usage("tier", both, tier.usage);
-      gauges.add("tier_gate_closed", "1 while the tier is held back for a job that goes first.", both,
-                 tier.gate_closed ? 1 : 0);
+      gauges.add("tier_gate_closed", "1 while the tier is held back for a job that goes first.",
+                 both, tier.gate_closed ? 1 : 0);
     }
   }
   return gauges.str();

@@ -40,6 +40,7 @@ class StatusReader {
       count_wait(wait.waiter, status_.usage);
       count_wait(wait.waiter, status_.tiers[shown_at_[wait.waiter.tier]].usage);
     }
+    group_by_run();
     return std::move(status_);
   }
 
@@ -85,6 +86,28 @@ class StatusReader {
       Usage& usage = status_.tiers[shown_at_[job.tier]].usage;
       ++usage.running;
       usage.in_use = static_cast<uint32_t>(in_tier[job.tier].size());
+    }
+  }
+
+  void group_by_run() {
+    std::map<uint64_t, size_t> places;
+    const auto run_of = [&](Origin origin, const Job* job) -> Usage& {
+      const auto [at, fresh] = places.try_emplace(origin.run, status_.runs.size());
+      if (fresh) status_.runs.push_back({job, {}});
+      return status_.runs[at->second].usage;
+    };
+    for (const Wait& wait : status_.queue)
+      count_wait(wait.waiter, run_of(wait.waiter.origin, wait.waiter.job));
+    std::map<uint32_t, const Job*> running;
+    for (const Job& job : snapshot_.jobs) {
+      if (job.state == Job::State::running) running[job.id] = &job;
+    }
+    std::map<uint64_t, NodeSet> nodes;
+    for (const Started& job : queue_.running) {
+      Usage& usage = run_of(job.origin, running.at(job.id));
+      nodes[job.origin.run].insert(job.nodes.begin(), job.nodes.end());
+      ++usage.running;
+      usage.in_use = static_cast<uint32_t>(nodes[job.origin.run].size());
     }
   }
 
@@ -139,9 +162,9 @@ class StatusReader {
       wait.held_for = queue_.waiters[turn.held_for].job;
       wait.held_for_nodes = queue_.waiters[turn.held_for].nodes;
     } else if (turn.verdict == Verdict::starts || turn.verdict == Verdict::held) {
-      wait.cause = is_gated && !queue_.is_watched       ? Cause::gate
+      wait.cause = is_gated && !queue_.is_watched      ? Cause::gate
                    : waiter.job->reason == "Resources" ? Cause::nodes_busy
-                                                        : Cause::scheduler;
+                                                       : Cause::scheduler;
     } else {
       wait.cause = turn.blocker.meter
                        ? blame(*turn.blocker.meter, Cause::pool_full, Cause::tier_cap, wait)

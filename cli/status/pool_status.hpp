@@ -63,6 +63,12 @@ struct Wait {
   bool is_protected = false;
 };
 
+// A workflow run that has jobs in the queue.
+struct RunStatus {
+  const Job* job = nullptr;  // any of them, for its record
+  Usage usage;
+};
+
 // Borrows from the pool and the snapshot.
 struct PoolStatus {
   const Pool* pool = nullptr;
@@ -74,6 +80,7 @@ struct PoolStatus {
   uint32_t idle = 0;
   std::vector<TierStatus> tiers;  // the highest first
   std::vector<Wait> queue;        // in start order; the jobs that cannot start come last
+  std::vector<RunStatus> runs;    // by their next job; those that only run come last
 
   [[nodiscard]] bool is_enforced() const { return pool->enforced() && !control.is_disabled; }
   // "enforce", "observe" or "disabled".

@@ -17,30 +17,46 @@ std::string jobs_ahead(const PoolStatus& pool, uint64_t count) {
 
 std::string describe_limit(const Wait& wait) {
   const std::string& reason = wait.waiter.job->reason;
-  if (!wait.limit) return fmt::format("Slurm holds it for a reason other than a node cap: {}.", reason);
+  if (!wait.limit)
+    return fmt::format("Slurm holds it for a reason other than a node cap: {}.", reason);
   const std::string limit = wait.limit->describe();
   if (wait.waiter.obstacle == Obstacle::over_limit) {
-    return fmt::format("It can never start: it needs more than {}{}. Cancel it, or have the limit raised.",
-                       limit, wait.waiter.job->exclusive ? " (an exclusive job counts all its nodes' CPUs and GPUs)" : "");
+    return fmt::format(
+        "It can never start: it needs more than {}{}. Cancel it, or have the limit raised.", limit,
+        wait.waiter.job->exclusive ? " (an exclusive job counts all its nodes' CPUs and GPUs)"
+                                   : "");
   }
   const bool is_slurms_reason = reason.find("Limit") != std::string::npos;
-  return fmt::format("It waits for room under {}{}.{}", limit,
-                     wait.waiter.obstacle == Obstacle::limit_used_elsewhere ? ", which jobs outside this pool are using" : "",
-                     is_slurms_reason ? fmt::format(" Slurm holds it for a reason other than a node cap: {}.", reason) : "");
+  return fmt::format(
+      "It waits for room under {}{}.{}", limit,
+      wait.waiter.obstacle == Obstacle::limit_used_elsewhere
+          ? ", which jobs outside this pool are using"
+          : "",
+      is_slurms_reason
+          ? fmt::format(" Slurm holds it for a reason other than a node cap: {}.", reason)
+          : "");
 }
 
-std::string describe_gate(const Wait& wait, const std::string& tier, const std::string& pool, const std::string& ahead) {
+std::string describe_gate(const Wait& wait, const std::string& tier, const std::string& pool,
+                          const std::string& ahead) {
   if (wait.held_for == nullptr) {
-    return fmt::format("The gate of tier {} in pool {} is closed. It opens by itself within two minutes.", tier, pool);
+    return fmt::format(
+        "The gate of tier {} in pool {} is closed. It opens by itself within two minutes.", tier,
+        pool);
   }
-  return fmt::format("The gate of tier {} is closed, so that job {} ({}) can start first in pool {}; {}.",
-                     tier, wait.held_for->label, counted(wait.held_for_nodes, "node"), pool, ahead);
+  return fmt::format(
+      "The gate of tier {} is closed, so that job {} ({}) can start first in pool {}; {}.", tier,
+      wait.held_for->label, counted(wait.held_for_nodes, "node"), pool, ahead);
 }
 
 std::string describe_stall(const Job& job, int64_t now) {
-  return fmt::format("It had room and Slurm did not start it (its reason is {}), so other jobs go ahead of it for up to {}. "
-      "`scontrol show job {}` may tell more.", job.reason,
-      format_duration((read_watch_note(job.admin_comment).gave_up_until - now + 59) / 60 * 60), job.id);
+  return fmt::format(
+      "It had room and Slurm did not start it (its reason is {}), so other jobs go ahead of it for "
+      "up to {}. "
+      "`scontrol show job {}` may tell more.",
+      job.reason,
+      format_duration((read_watch_note(job.admin_comment).gave_up_until - now + 59) / 60 * 60),
+      job.id);
 }
 
 std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now) {
@@ -74,7 +90,8 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
     case Cause::partition_down:
       return fmt::format("Partition {} is down.", printable(job.partitions));
     case Cause::nodes_down:
-      if (pool.down == 0) return fmt::format("Too few of pool {}'s nodes have what it asks for.", name);
+      if (pool.down == 0)
+        return fmt::format("Too few of pool {}'s nodes have what it asks for.", name);
       return fmt::format(
           "Too few of the nodes that it may use are up: {} of pool {}'s {} are down or drained. It "
           "waits for their return.",
@@ -90,13 +107,13 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
                          pool.usage.cap.value_or(0), ahead);
     case Cause::nodes_busy:
       if (wait.waiter.obstacle == Obstacle::nodes_held_elsewhere) {
-        return fmt::format("No cap holds it, but pool {}'s nodes are busy: {} of {} idle{}. Those that it needs "
-            "have other users' jobs, or are reserved within its time limit.", name, pool.idle, pool.nodes, down);
+        return fmt::format(
+            "No cap holds it, but pool {}'s nodes are busy: {} of {} idle{}. Those that it needs "
+            "have other users' jobs, or are reserved within its time limit.",
+            name, pool.idle, pool.nodes, down);
       }
       return fmt::format("No cap holds it, but pool {}'s nodes are busy: {} of {} idle{}, and {}.",
-                         name, pool.idle, pool.nodes,
-                         down,
-                         ahead);
+                         name, pool.idle, pool.nodes, down, ahead);
     case Cause::scheduler: break;
   }
   return fmt::format("Pool {} has room and {}; it waits for Slurm's scheduler.", name, ahead);
@@ -110,10 +127,12 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
                             describe_cause(pool, position, now)),
                 ""};
   const auto protect_after = pool.pool->protect_after;
-  if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none) return text;
+  if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none)
+    return text;
   if (pool.control.is_disabled || !pool.control.is_watched) {
-    text.facts += pool.control.is_disabled ? " nodeslot is disabled, so smaller jobs can overtake it."
-                                           : " No watcher is running, so smaller jobs can overtake it.";
+    text.facts += pool.control.is_disabled
+                      ? " nodeslot is disabled, so smaller jobs can overtake it."
+                      : " No watcher is running, so smaller jobs can overtake it.";
   } else if (wait.is_protected) {
     text.facts += " It is protected from overtaking.";
   } else if (protect_after && pool.pool->order == Order::jobs && wait.waiter.may_be_protected) {
@@ -125,6 +144,12 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
     }
   }
   return text;
+}
+
+std::string describe_estimate(int64_t seconds_to_start) {
+  if (seconds_to_start <= 0) return "Estimated start: any moment.";
+  return fmt::format("Estimated start: in about {}, if no job that goes first arrives.",
+                     format_duration(seconds_to_start));
 }
 
 std::optional<std::string> run_url(const Identity& identity) {

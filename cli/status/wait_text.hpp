@@ -11,6 +11,8 @@ struct WaitText {
 };
 WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now);
 
+std::string describe_estimate(int64_t seconds_to_start);
+
 // Nothing unless the identity is of GitHub's form, since a workflow can put any text there.
 std::optional<std::string> run_url(const Identity& identity);
 

@@ -1,6 +1,7 @@
 #include "cli/watch/watcher.hpp"
 
 #include "cli/slurm/actions.hpp"
+#include "cli/slurm/past_jobs.hpp"
 #include "cli/status/find_pools.hpp"
 #include "cli/status/metrics.hpp"
 #include "cli/watch/gates.hpp"
@@ -9,7 +10,10 @@
 namespace nodeslot {
 
 Watcher::Watcher(double interval, std::string metrics_file)
-    : pace_(interval), metrics_file_(std::move(metrics_file)), state_(load_local_config()) {}
+    : pace_(interval),
+      metrics_file_(std::move(metrics_file)),
+      state_(load_local_config()),
+      queue_depth_(queue_depth(load_local_config().scheduler_parameters)) {}
 
 bool Watcher::tick() {
   // Kept through damage to the files, as in the plugin.
@@ -49,6 +53,9 @@ bool Watcher::look_after_pools(Snapshot& snapshot) {
   });
   snapshot.limits = has_waiters ? limits_.read(accounts).limits : std::vector<Limit>{};
   recent_.add(snapshot);
+  if (has_waiters && std::any_of(pools.begin(), pools.end(),
+                                 [](const Pool& pool) { return pool.order == Order::runs; }))
+    learn_from_the_past(accounts, snapshot.now);
   std::erase_if(refused_until_, [&](const auto& job) { return job.second <= snapshot.now; });
 
   bool went_well = true;
@@ -61,6 +68,18 @@ bool Watcher::look_after_pools(Snapshot& snapshot) {
     went_well = log_.attempt(name, [&] { delete_reservation(name); }) && went_well;
   }
   return went_well;
+}
+
+// In the background, so that a slow or stopped slurmdbd delays no tick by more than a moment.
+void Watcher::learn_from_the_past(const std::set<std::string>& accounts, int64_t now) {
+  if (now >= next_history_read_ && !history_.valid()) {
+    history_ = std::async(std::launch::async, load_recent_stays, accounts, now);
+    history_.wait_for(std::chrono::milliseconds(250));
+  }
+  if (!history_.valid() || history_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    return;
+  const bool learned = log_.attempt("history", [&] { recent_.add(history_.get()); });
+  next_history_read_ = learned ? kNever : now + 60;
 }
 
 bool Watcher::look_after(const Pool& pool, const Snapshot& snapshot) {
@@ -86,10 +105,14 @@ bool Watcher::look_after(const Pool& pool, const Snapshot& snapshot) {
   const bool gates_are_set = log_.attempt("gate " + pool.name, [&] {
     set_gates(gate_reservation(pool.name), wanted, !queue.waiters.empty(), snapshot, pace_);
   });
-  Strings shut = snapshot.shut_gates;
-  if (gates_are_set) shut.insert(shut.end(), wanted.begin(), wanted.end());
-  const int64_t top_factor = policy.priority_offset + site_factor_span(policy, pool);
-  return carry_out(pool, job_changes(queue, schedule, holds, shut, top_factor, pace_, snapshot.now),
+  // Past some hundreds of jobs a pass runs out of time, whatever its depth.
+  const uint64_t visible = std::min<uint64_t>(queue_depth_ / 2, 500) / policy.pools.size();
+  Circumstances circumstances{snapshot.shut_gates,
+                              policy.priority_offset + site_factor_span(policy, pool),
+                              std::max<uint64_t>(visible, 16)};
+  if (gates_are_set)
+    circumstances.shut.insert(circumstances.shut.end(), wanted.begin(), wanted.end());
+  return carry_out(pool, job_changes(queue, schedule, holds, circumstances, pace_, snapshot.now),
                    snapshot.now) &&
          gates_are_set;
 }
@@ -104,10 +127,11 @@ bool Watcher::carry_out(const Pool& pool, const std::vector<JobChange>& changes,
       refused_until_[id] = now + pace_.patience;
       if (++failures == kMaxFailures) break;
     } else if (change.gives_up) {
-      fmt::print(stderr,
-                 "pool {}: job {} has had room for {} s and Slurm has not started it; letting other "
-                 "jobs go ahead\n",
-                 pool.name, id, pace_.patience);
+      fmt::print(
+          stderr,
+          "pool {}: job {} has had room for {} s and Slurm has not started it; letting other "
+          "jobs go ahead\n",
+          pool.name, id, pace_.patience);
     }
   }
   return failures == 0;

@@ -1,6 +1,8 @@
 // One tick of `nodeslot watch`: read Slurm, plan each pool, and make Slurm follow.
 #pragma once
 
+#include <future>
+
 #include "cli/slurm/enforced_limits.hpp"
 #include "cli/slurm/snapshot_reader.hpp"
 #include "cli/state_folder.hpp"
@@ -22,6 +24,7 @@ class Watcher {
 
  private:
   bool look_after_pools(Snapshot& snapshot);
+  void learn_from_the_past(const std::set<std::string>& accounts, int64_t now);
   bool look_after(const Pool& pool, const Snapshot& snapshot);
   bool carry_out(const Pool& pool, const std::vector<JobChange>& changes, int64_t now);
   void write_metrics(Snapshot& snapshot);
@@ -29,10 +32,13 @@ class Watcher {
   Pace pace_;
   std::string metrics_file_;
   StateFolder state_;
+  uint64_t queue_depth_;
   WatchLog log_;
   SnapshotReader slurm_;
   LimitReader limits_;
   RecentJobs recent_;
+  std::future<std::vector<Stay>> history_;
+  int64_t next_history_read_ = 0;
   std::optional<Policy> policy_;
   // Jobs that Slurm would not update, and until when no room is kept for them.
   std::map<uint32_t, int64_t> refused_until_;

@@ -120,7 +120,7 @@ Record make_record(const Decision& decision, Claims claims, int64_t now) {
           .protect_after = pool.protect_after,
           .would_refuse = decision.refusal ? decision.refusal->message : "",
           .identity = std::move(claims.identity),
-.parent_job = claims.parent_job};
+          .parent_job = claims.parent_job};
 }
 
 std::string write_record(std::string_view comment, const Record& record) {
@@ -183,7 +183,7 @@ std::optional<Record> read_record(std::string_view comment) {
                 .would_refuse = text("would_refuse"),
                 .identity = {},
                 .component = count("component"),
-.parent_job = count("parent_job")};
+                .parent_job = count("parent_job")};
   for (size_t i = 0; i < kIdentityCount; ++i) {
     record.identity.values.at(i) = text(claim_name(static_cast<Claim>(i)));
   }

@@ -145,13 +145,14 @@ class World : public testing::Test {
   std::vector<JobChange> tick() {
     const Plan now = plan();
     world.shut_gates = gates_to_shut(pool, now.holds);
-    auto changes = job_changes(now.queue, now.schedule, now.holds, world.shut_gates, kTopFactor,
-                               pace, world.now);
+    auto changes = job_changes(now.queue, now.schedule, now.holds,
+                               {world.shut_gates, kTopFactor, visible_jobs}, pace, world.now);
     for (const JobChange& change : changes) {
       const JobUpdate& update = change.update;
       Job& one = job(update.job);
       one.licences = update.licences.value_or(one.licences);
       one.admin_comment = update.admin_comment.value_or(one.admin_comment);
+      one.eligible_time = update.begin_time.value_or(one.eligible_time);
       one.priority += update.site_factor.value_or(one.site_factor) - one.site_factor;
       one.site_factor = update.site_factor.value_or(one.site_factor);
     }
@@ -190,6 +191,7 @@ class World : public testing::Test {
   Snapshot world;
   Estimates estimates;
   Pace pace{1};
+  size_t visible_jobs = SIZE_MAX;
   uint32_t last_id = 0;
 };
 

@@ -1,0 +1,50 @@
+#include "scheduler/forecast.hpp"
+
+namespace nodeslot {
+namespace {
+
+void keep_the_head(Queue& queue, const Ranking& ranking) {
+  std::vector<Waiter> head;
+  for (const Ranked& job : ranking.order) {
+    const Waiter& waiter = queue.waiters[job.waiter];
+    if (waiter.obstacle == Obstacle::none && head.size() < kMaxForecastJobs) head.push_back(waiter);
+  }
+  queue.waiters = std::move(head);
+}
+
+}  // namespace
+
+std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estimates, int64_t now) {
+  const Ranking ranking = rank(queue, estimates, now);
+  std::vector<int64_t> ends = ranking.expected_ends;
+  keep_the_head(queue, ranking);
+
+  std::map<uint32_t, int64_t> starts;
+  for (size_t round = 0; round < 2 * kMaxForecastJobs && !queue.waiters.empty(); ++round) {
+    const Schedule schedule = make_schedule(queue, estimates, now);
+    std::vector<int64_t> lengths(queue.waiters.size());
+    for (const Turn& turn : schedule.turns) lengths[turn.waiter] = turn.length;
+    for (const Start& start : schedule.starts) {
+      Waiter& waiter = queue.waiters[start.waiter];
+      starts.try_emplace(waiter.id, now);
+      --waiter.tasks;
+      queue.capacity.take(waiter.demand, start.nodes);
+      queue.running.push_back(
+          {waiter.id, waiter.demand, waiter.tier, waiter.since, now, waiter.origin, start.nodes});
+      ends.push_back(now + lengths[start.waiter]);
+    }
+    std::erase_if(queue.waiters, [](const Waiter& waiter) { return waiter.tasks == 0; });
+    if (ends.empty()) break;
+
+    now = *std::min_element(ends.begin(), ends.end());
+    for (size_t i = ends.size(); i-- > 0;) {
+      if (ends[i] > now) continue;
+      queue.capacity.release(queue.running[i].demand, queue.running[i].nodes);
+      queue.running.erase(queue.running.begin() + static_cast<ptrdiff_t>(i));
+      ends.erase(ends.begin() + static_cast<ptrdiff_t>(i));
+    }
+  }
+  return starts;
+}
+
+}  // namespace nodeslot
