@@ -9,7 +9,6 @@ namespace {
 
 using Json = nlohmann::json;
 constexpr std::string_view kKey = "\"nodeslot\"";
-constexpr std::string_view kOpening = "{\"nodeslot\":";
 
 // `|` would split sacct's columns, and `'` and non-ASCII text depend on the database's set-up.
 constexpr auto kPlain = [] {
@@ -85,23 +84,6 @@ std::string opening_for(std::string_view comment) {
   return trim(kept) == "{" ? "{" : kept + ",";
 }
 
-Json find_record(std::string_view comment) {
-  if (comment.find(kKey) == std::string_view::npos) return {};
-  Json whole = Json::parse(comment, nullptr, false);
-  if (!whole.is_object()) {
-    // Other plugins' text may stand on either side. Reading from a stream stops at the value's end.
-    const size_t start = comment.rfind(kOpening);
-    if (start == std::string_view::npos) return {};
-    std::istringstream rest{std::string(comment.substr(start))};
-    try {
-      rest >> whole;
-    } catch (const Json::exception&) {
-      return {};
-    }
-  }
-  return std::move(whole["nodeslot"]);
-}
-
 }  // namespace
 
 Record make_record(const Decision& decision, Claims claims, int64_t now) {
@@ -148,46 +130,6 @@ std::string write_record(std::string_view comment, const Record& record) {
   }
   out.raw("}}");
   return out.str();
-}
-
-std::optional<Record> read_record(std::string_view comment) {
-  const Json json = find_record(comment);
-  const auto text = [&](std::string_view name) {
-    const auto found = json.find(name);
-    return found != json.end() && found->is_string() ? found->get<std::string>() : "";
-  };
-  const auto real = [&](std::string_view name) -> std::optional<double> {
-    const auto found = json.find(name);
-    if (found == json.end() || !found->is_number()) return std::nullopt;
-    return found->get<double>();
-  };
-  const auto count = [&](std::string_view name) -> std::optional<uint32_t> {
-    const auto value = real(name);
-    if (!value || *value < 0 || *value > UINT32_MAX) return std::nullopt;
-    return static_cast<uint32_t>(*value);
-  };
-  const auto version = count("v");
-  if (!version) return std::nullopt;
-  Record record{.version = *version,
-                .pool = text("pool"),
-                .tier = text("tier"),
-                .mode = from_name<Mode>(text("mode")).value_or(Mode::enforce),
-                .requested_nodes = count("requested_nodes").value_or(1),
-                .min_nodes = count("min_nodes").value_or(1),
-                .declared_nodes = count("declared_nodes"),
-                .score = real("score").value_or(0),
-                .submit_time = count("submit_time").value_or(0),
-                .pool_cap = count("pool_cap"),
-                .tier_cap = count("tier_cap"),
-                .protect_after = count("protect_after"),
-                .would_refuse = text("would_refuse"),
-                .identity = {},
-                .component = count("component"),
-                .parent_job = count("parent_job")};
-  for (size_t i = 0; i < kIdentityCount; ++i) {
-    record.identity.values.at(i) = text(claim_name(static_cast<Claim>(i)));
-  }
-  return record;
 }
 
 }  // namespace nodeslot

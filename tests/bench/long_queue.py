@@ -10,7 +10,8 @@ from measure import once
 
 def fill(count):
     def submit(index):
-        env = github(PR if index % 2 else {}, NODE_COUNT=1 + index % 4, RUNNER_TRACKING_ID=f"github_{index}")
+        env = github(PR if index % 2 else {}, NODE_COUNT=1 + index % 4, RUNNER_TRACKING_ID=f"github_{index}",
+                     GITHUB_RUN_ID=index // 50)
         run("sbatch", "--exclusive", "--wrap", "sleep 9999", user="gha", env=env, quiet=True)
 
     with ThreadPoolExecutor(4) as threads:
@@ -31,13 +32,17 @@ COMMANDS = [["squeue"], TICK, STATUS, [*STATUS, "--all"], [*STATUS, "--format=js
 SLURM_CONF.write_text(re.sub("SchedulerParameters=.*", "", SLURM_CONF.read_text()))
 for action in ("stop", "start"):
     run("sandbox", action, "slurmctld", quiet=True)
-write_policy(policy(pool={"protect_after": "1s"}))
+write_policy(policy(version=2))
 run("nodeslot", "apply", "--yes", quiet=True)
 fill(100)
 wait_for(lambda: jobs("-t", "R"), 90)
 short = rpcs_of(TICK)
 fill(9900 + len(jobs("-t", "R")))
-print(f"RPCs in a tick: {short} with 100 jobs, {rpcs_of(TICK)} with {len(jobs('-t', 'PD'))} pending")
+counts = [rpcs_of(TICK)]
+while counts[-1] > 20 and len(counts) < 400:  # until the deep queue is parked
+    counts.append(rpcs_of(TICK))
+print(f"RPCs in a tick: {short} with 100 jobs; with {len(jobs('-t', 'PD'))} pending, at most {max(counts)}, "
+      f"and {counts[-1]} after {len(counts)} ticks")
 rounds = [[once(command) for command in COMMANDS] for _ in range(15)]
 times = [median(each[index][0] for each in rounds) for index in range(len(COMMANDS))]
 print("| Command | Median seconds | Over squeue | Peak MB |\n|---|--:|--:|--:|")
