@@ -6,8 +6,14 @@ target_link_libraries(nodeslot_slurm PUBLIC nodeslot_scheduler nodeslot_io Threa
 nodeslot_library(nodeslot_provision provision)
 target_link_libraries(nodeslot_provision PUBLIC nodeslot_scheduler nodeslot_io)
 
-nodeslot_library(nodeslot_commands . commands doctor reap report status watch)
-target_link_libraries(nodeslot_commands PUBLIC nodeslot_slurm nodeslot_provision ${CMAKE_DL_LIBS})
+find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
+# Static where there is one, so that login nodes need no further package.
+find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
+
+nodeslot_library(nodeslot_commands . commands doctor reap report simulate status watch)
+target_link_libraries(nodeslot_commands PUBLIC nodeslot_slurm nodeslot_provision ${CMAKE_DL_LIBS}
+                      PRIVATE ${CSV_LIBRARY})
+target_include_directories(nodeslot_commands SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 
 nodeslot_optimise(-O1 nodeslot_slurm nodeslot_provision nodeslot_commands)
 

@@ -22,6 +22,7 @@ struct Options {
   StatusOptions status;
   WhyOptions why;
   ReportOptions report;
+  SimulateOptions simulate;
 };
 
 std::string default_policy_path() {
@@ -158,6 +159,33 @@ void add_view_commands(CommandLine& line, Options& options) {
               {"markdown", Format::markdown}});
 }
 
+void add_simulate_command(CommandLine& line, Options& options) {
+  SimulateOptions& what = options.simulate;
+  CLI::App* simulate =
+      line.add("simulate", "Replay a trace or past jobs under a policy, beside a plain cap",
+               "nodeslot simulate --since 30d --max-nodes 8,12,16",
+               [&] { return run_simulate(options.policy, what); });
+  simulate->add_option("--policy", options.policy, "The policy file")
+      ->type_name("FILE")
+      ->capture_default_str();
+  add_duration(simulate, "--since", what.since, "Replay the cluster's jobs of this long");
+  simulate->add_option("--trace", what.trace, "Replay a CSV file of submit,run,nodes,seconds")
+      ->type_name("FILE")
+      ->excludes("--since");
+  simulate->add_option("--pool", what.pool, "The pool, if the policy has several");
+  simulate->add_option("--max-nodes", what.max_nodes, "Caps to try (default: the pool's)")
+      ->delimiter(',')
+      ->check(CLI::Range(1U, kMostSimulatedNodes));
+  simulate->add_option("--runners", what.runners, "How many jobs can be in Slurm at once")
+      ->check(CLI::Range(1, 1'000'000));
+  simulate->add_option("--max-parallel", what.max_parallel, "How many of those can be of one run")
+      ->check(CLI::Range(1, 1'000'000));
+  simulate->add_option("--jobs", what.jobs_file, "Write the trace here, with each job's start")
+      ->type_name("FILE");
+  simulate->add_option("--svg", what.svg_file, "Draw the figures here")->type_name("FILE");
+  add_format(simulate, what.format, {{"table", Format::table}, {"json", Format::json}});
+}
+
 }  // namespace
 }  // namespace nodeslot
 
@@ -171,6 +199,7 @@ int main(int argc, char** argv) {
     add_policy_commands(line, options);
     add_queue_commands(line, options);
     add_view_commands(line, options);
+    add_simulate_command(line, options);
     return line.run(argc, argv);
   } catch (const std::exception& error) {
     for (std::string_view rest = error.what(); !rest.empty();) {

@@ -9,7 +9,7 @@ Summary:        Node caps for GitHub Actions jobs on Slurm: submit hosts
 License:        GPL-2.0-or-later
 Source0:        nodeslot-%{version}.tar.gz
 BuildRequires:  cmake gcc-c++ make yaml-cpp-devel fmt-devel cli11-devel json-devel
-BuildRequires:  utf8cpp-devel utf8proc-devel
+BuildRequires:  utf8cpp-devel utf8proc-devel libcsv-devel
 BuildRequires:  slurm-devel = %{slurm_version}
 Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
 

@@ -79,4 +79,18 @@ struct ReportOptions {
 };
 int run_report(const ReportOptions& options);
 
+constexpr uint32_t kMostSimulatedNodes = 10'000;
+struct SimulateOptions {
+  std::string trace;
+  double since = 0;
+  std::string pool;
+  std::vector<uint32_t> max_nodes;
+  uint32_t runners = UINT32_MAX;
+  uint32_t max_parallel = UINT32_MAX;
+  std::string jobs_file;
+  std::string svg_file;
+  Format format = Format::table;
+};
+int run_simulate(const std::string& policy_path, const SimulateOptions& options);
+
 }  // namespace nodeslot

@@ -1,0 +1,81 @@
+// A panel of bars for each cap. Its only words from outside are the pool's name, which the policy
+// keeps to letters, digits and '_'.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "cli/simulate/comparison.hpp"
+#include "common/base/duration.hpp"
+
+namespace nodeslot {
+namespace {
+
+constexpr int kPictureWidth = 720;
+constexpr int kHeadHeight = 64;
+constexpr int kBarsLeft = 160;
+constexpr int kLongestBar = 450;
+constexpr int kPairHeight = 38;
+constexpr size_t kDrawnTimes = 4;  // the makespan would dwarf the rest
+constexpr int kPanelHeight = 44 + kPairHeight * (kDrawnTimes + 1);
+constexpr const char* kPlannedColour = "#0b6bcb";
+constexpr const char* kPlainColour = "#a9b1ba";
+
+std::string svg_text(double x, int y, std::string_view text, std::string_view attributes = "") {
+  return fmt::format("<text x=\"{:.1f}\" y=\"{}\" {}>{}</text>\n", x, y, attributes, text);
+}
+
+std::string svg_bar(int x, int y, double length, const char* colour, std::string_view label) {
+  return fmt::format("<rect x=\"{}\" y=\"{}\" width=\"{:.1f}\" height=\"14\" fill=\"{}\"/>\n", x, y,
+                     std::max(length, 1.0), colour) +
+         svg_text(x + length + 6, y + 12, label);
+}
+
+std::string svg_panel(const Comparison& one, double longest, int y) {
+  std::string heading =
+      fmt::format("Cap of {}, {}", counted(one.cap, "node"), counted(one.planned.runs, "run"));
+  if (one.jobs_over_cap > 0) heading += ", without " + counted(one.jobs_over_cap, "job") + " over it";
+  std::string out = svg_text(16, y + 20, heading, "font-weight=\"bold\"");
+  y += 32;
+  const auto add_pair = [&](const char* label, double Figures::*value, double most, auto describe) {
+    const double planned = one.planned.*value;
+    const double plain = one.plain.*value;
+    out += svg_text(kBarsLeft - 8, y + 19, label, "text-anchor=\"end\"") +
+           svg_bar(kBarsLeft, y, kLongestBar * planned / most, kPlannedColour, describe(planned)) +
+           svg_bar(kBarsLeft, y + 15, kLongestBar * plain / most, kPlainColour, describe(plain));
+    y += kPairHeight;
+  };
+  for (const TimeFigure& figure : std::span(kTimeFigures).first(kDrawnTimes)) {
+    add_pair(figure.label, figure.value, longest,
+             [](double seconds) { return format_duration(std::llround(seconds)); });
+  }
+  add_pair("utilisation", &Figures::utilisation, 1,
+           [](double share) { return fmt::format("{:.0f}%", share * 100); });
+  return out;
+}
+
+}  // namespace
+
+std::string comparisons_as_svg(const Comparisons& all) {
+  double longest = 1;
+  for (const Comparison& one : all.by_cap) {
+    for (const TimeFigure& figure : std::span(kTimeFigures).first(kDrawnTimes)) {
+      longest = std::max({longest, one.planned.*figure.value, one.plain.*figure.value});
+    }
+  }
+  std::string out = fmt::format(
+      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
+      "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#1f2328\">\n"
+      "<title>{2}</title>\n<rect width=\"{0}\" height=\"{1}\" fill=\"white\"/>\n",
+      kPictureWidth, kHeadHeight + kPanelHeight * all.by_cap.size(), all.title());
+  out += svg_text(16, 28, all.title(), R"(font-size="16" font-weight="bold")") +
+         svg_bar(16, 42, 14, kPlannedColour, "nodeslot") +
+         svg_bar(116, 42, 14, kPlainColour, "plain cap (first fit in order of arrival)");
+  int y = kHeadHeight;
+  for (const Comparison& one : all.by_cap) {
+    out += svg_panel(one, longest, y);
+    y += kPanelHeight;
+  }
+  return out + "</svg>\n";
+}
+
+}  // namespace nodeslot

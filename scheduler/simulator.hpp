@@ -1,0 +1,47 @@
+// Replays jobs through the planner, or under a plain cap. Jobs take whole nodes, the cap is the
+// only limit on them, and a job starts in the second in which there is room for it.
+#pragma once
+
+#include <span>
+
+#include "scheduler/capacity.hpp"
+#include "scheduler/estimates.hpp"
+
+namespace nodeslot {
+
+// The planner is shown this many waiting jobs, the oldest, so that time grows with a trace's length
+// and not with its square.
+constexpr size_t kMostShownJobs = 1000;
+
+struct TraceJob {
+  int64_t submit_time = 0;
+  int64_t seconds = 0;
+  uint32_t nodes = 1;
+  uint32_t tier = 0;  // an index into the pool's
+  int32_t score = 0;  // in hundredths
+  Origin origin;
+  int64_t time_limit = kNever;
+};
+
+// A job reaches Slurm only when it has a runner, which it keeps until it ends.
+struct Runners {
+  uint32_t count = UINT32_MAX;
+  uint32_t max_parallel = UINT32_MAX;  // for one run
+};
+
+struct Simulation {
+  std::vector<int64_t> starts;  // in the order of the jobs
+  bool hid_jobs = false;        // more than kMostShownJobs waited at once
+};
+
+// The most nodes that a job of the tier can have.
+uint32_t largest_job(const Pool& pool, uint32_t tier);
+
+// The pool must be enforced and have a cap, and no job may be larger than largest_job().
+Simulation simulate_planner(const Pool& pool, std::span<const TraceJob> jobs, Runners runners = {});
+
+// First fit in order of arrival under the pool's cap, with no tiers: what a QoS's GrpTRES gives.
+Simulation simulate_plain_cap(const Pool& pool, std::span<const TraceJob> jobs,
+                              Runners runners = {});
+
+}  // namespace nodeslot

@@ -1,0 +1,22 @@
+// What a simulation means for the people who wait.
+#pragma once
+
+#include "scheduler/simulator.hpp"
+
+namespace nodeslot {
+
+// Times are in seconds. A run's turnaround is from its first submission to its last job's end.
+struct Figures {
+  size_t runs = 0;
+  double mean_turnaround = 0;
+  double median_turnaround = 0;
+  double p95_turnaround = 0;
+  double worst_wait = 0;
+  double makespan = 0;     // from the first submission to the last end
+  double utilisation = 0;  // of the cap, over the makespan
+};
+
+// There must be a job.
+Figures figures_of(std::span<const TraceJob> jobs, const Simulation& simulation, uint32_t cap);
+
+}  // namespace nodeslot
