@@ -105,9 +105,10 @@ void confirm() {
 }
 
 // One apply's turn to change things. A `disable` that runs after the apply began ends it.
-class Turn {
+class ApplyLock {
  public:
-  explicit Turn(const StateFolder& state) : state_(state), disabled_at_start_(state.disabled_at()) {
+  explicit ApplyLock(const StateFolder& state)
+      : state_(state), disabled_at_start_(state.disabled_at()) {
     take();
   }
 
@@ -136,7 +137,7 @@ class Turn {
 
 // sacctmgr can report success for a change that it refused, so the result is read back.
 template <class Replan>
-void carry_out(Site& site, const Changes& changes, const Turn& turn, Replan replan) {
+void carry_out(Site& site, const Changes& changes, const ApplyLock& turn, Replan replan) {
   if (changes.empty()) return;
   for (const Change& change : changes) {
     turn.stop_if_disabled();
@@ -163,7 +164,7 @@ void wait_for_controller(const Policy& policy) {
 }
 
 // Throws Error if the plugin says that another policy is in force.
-void verify_plugin(const Site& site, const LocalConfig& config, const Turn& turn) {
+void verify_plugin(const Site& site, const LocalConfig& config, const ApplyLock& turn) {
   if (!can_ask_plugin(site)) return;
   const uint64_t digest = digest_of(format_active_policy(site.policy));
   const auto plugin = probe_plugin_for(digest, config);
@@ -185,7 +186,8 @@ void warn_of_late_jobs(Site& site, const Findings& shown) {
   print_findings(late);
 }
 
-void execute(Plan& plan, const LocalConfig& config, const ApplyOptions& options, const Turn& turn) {
+void execute(Plan& plan, const LocalConfig& config, const ApplyOptions& options,
+             const ApplyLock& turn) {
   const StateFolder state(config);
   Site& site = plan.site;
   if (plan.publishes) state.stage(site.policy);
@@ -228,7 +230,7 @@ int run_apply(const std::string& policy_path, const ApplyOptions& options) {
   const Policy policy = load_policy(policy_path);
   const LocalConfig config = load_local_config();
   const StateFolder state(config);
-  Turn turn(state);
+  ApplyLock turn(state);
   Plan plan = make_plan(policy, config, options);
   show(plan, state);
   if (plan.empty()) {
