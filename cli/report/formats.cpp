@@ -30,6 +30,7 @@ Table readable_table(const Section& section) {
     table.header.push_back(std::move(name));
   }
   for (const auto& cells : section.rows) {
+    if (table.rows.size() == section.rows_shown) break;
     Strings& row = table.rows.emplace_back();
     for (size_t i = 0; i < cells.size(); ++i)
       row.push_back(readable_text(cells[i], section.columns[i]));
@@ -47,6 +48,9 @@ std::string for_people(const Report& report, bool markdown) {
     const Table table = readable_table(section);
     out += markdown ? fmt::format("\n### {}\n\n{}", section.title, table.markdown())
                     : fmt::format("\n{}:\n{}", section.title, table.aligned());
+    if (const size_t hidden = section.rows.size() - table.rows.size(); hidden > 0)
+      out += fmt::format("\n{} more; `--format json` and `--format csv` list them all.\n", hidden);
+    if (!section.advice.empty()) out += fmt::format("\n{}\n", section.advice);
   }
   return out;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cli/report/demand.hpp"
+#include "cli/report/runners.hpp"
 
 namespace nodeslot {
 namespace {
@@ -46,8 +47,6 @@ Cell percentile(const std::vector<int64_t>& sorted, size_t percent) {
   if (sorted.empty()) return {};
   return sorted[(sorted.size() * percent + 99) / 100 - 1];
 }
-
-Cell text_cell(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
 
 using Row = std::vector<Cell>;
 
@@ -157,7 +156,8 @@ Report make_report(std::vector<Stay> runs, Period period) {
                     [](const JobTotal& job) {
                       return Row{text_cell(job.record().pool), job.nodes};
                     }),
-           mismatches(jobs), observed_demand(runs, period), refusals(jobs)}};
+           mismatches(jobs), observed_demand(runs, period), refusals(jobs),
+           runs_holding_runners(runs, period)}};
 }
 
 }  // namespace nodeslot

@@ -15,11 +15,16 @@ struct Period {
 
 using Cell = std::variant<std::monostate, std::string, int64_t, double>;
 
+inline Cell text_cell(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
+
 struct Section {
   std::string key;
   std::string title;
   Strings columns;  // one that ends in _seconds holds a duration
   std::vector<std::vector<Cell>> rows = {};
+  // For the formats that people read.
+  size_t rows_shown = SIZE_MAX;
+  std::string advice = {};
 };
 
 struct Report {

@@ -85,6 +85,65 @@ TEST(Reports, ObservedPeaksCountASharedNodeOnce) {
   EXPECT_THAT(section_rows(stays, "would_refuse"), ElementsAre("3 h100 pr - - large"));
 }
 
+Stay on_runner(const char* runner, const char* run, int64_t submit, int64_t end) {
+  Stay stay = stay_of(1, submit, 0, end, {"a"});
+  Identity& identity = stay.record.value().identity;
+  identity[Claim::repository] = "o/r";
+  identity[Claim::workflow] = "Sweep";
+  identity[Claim::run_id] = run;
+  identity[Claim::run_attempt] = "1";
+  identity[Claim::runner] = runner;
+  return stay;
+}
+
+TEST(Reports, NameTheRunsThatHeldMoreThanHalfOfTheRunnersLongestFirst) {
+  const std::vector<Stay> stays = {
+      on_runner("a", "7", 11'000, 12'000), on_runner("b", "7", 11'000, 12'000),
+      on_runner("c", "7", 11'100, 11'400), on_runner("d", "7", 11'200, 11'300),
+      on_runner("a", "8", 13'000, 15'000), on_runner("b", "8", 13'000, 15'000),
+      on_runner("a", "9", 19'000, 0),      on_runner("b", "9", 19'000, 0),
+      on_runner("c", "9", 19'500, 0)};
+  EXPECT_THAT(section_rows(stays, "runners_held"),
+              ElementsAre("h100 o/r Sweep 9 1 500 3 4", "h100 o/r Sweep 7 1 300 4 4"));
+}
+
+TEST(Reports, CountARunnerOnceAndOnlyWithinItsRunPoolAndThePeriod) {
+  const Stay first = on_runner("a", "7", 9'000, 10'600);
+  const Stay second = on_runner("b", "7", 9'000, 10'600);
+  EXPECT_THAT(section_rows({first, first, second}, "runners_held"),
+              ElementsAre("h100 o/r Sweep 7 1 600 2 2"));
+  for (const auto change : std::initializer_list<void (*)(Record&)>{
+           [](Record& record) { record.identity[Claim::runner] = "a"; },
+           [](Record& record) { record.identity[Claim::runner] = ""; },
+           [](Record& record) { record.identity[Claim::run_attempt] = "2"; },
+           [](Record& record) { record.identity[Claim::repository] = "o/other"; },
+           [](Record& record) { record.pool = "b200"; }}) {
+    Stay other = second;
+    change(other.record.value());
+    EXPECT_THAT(section_rows({first, other}, "runners_held"), IsEmpty());
+  }
+  EXPECT_THAT(
+      section_rows({on_runner("a", "", 11'000, 0), on_runner("b", "", 11'000, 0)}, "runners_held"),
+      IsEmpty());
+}
+
+TEST(Reports, AdviseOnRunnersInTablesAndAddColumnsAtTheEndOfTheCsv) {
+  std::vector<Stay> stays = {on_runner("a", "7", 11'000, 12'000)};
+  EXPECT_THAT(report_as_tables(make_report(stays, kReported)), Not(HasSubstr("max-parallel")));
+  for (int run = 100; run < 112; ++run) {
+    for (const char* runner : {"a", "b"})
+      stays.push_back(on_runner(runner, std::to_string(run).c_str(), 13'000, 13'000 + run));
+  }
+  const Report report = make_report(stays, kReported);
+  EXPECT_THAT(report_as_tables(report),
+              AllOf(HasSubstr(" 102 "), Not(HasSubstr(" 101 ")), HasSubstr("\n2 more;"),
+                    HasSubstr("Set `max-parallel`")));
+  EXPECT_THAT(
+      report_as_csv(report),
+      AllOf(HasSubstr(",job,reason,run_id,run_attempt,held_seconds,peak_runners,runners_seen"),
+            HasSubstr(",100,1,100,2,2"), Not(HasSubstr("max-parallel"))));
+}
+
 TEST(Reports, TakeInALiveJobOnlyIfSacctLacksIt) {
   std::vector<Stay> stays = {stay_of(1, 10'000, 0, 0, {"a"})};
   Snapshot snapshot;
