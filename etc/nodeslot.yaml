@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=/usr/share/nodeslot/nodeslot.schema.json
 # Goes beside slurm.conf. `nodeslot check` validates it and `nodeslot apply` puts it in force.
-version: 1
+version: 2
 
 # Every job of these Unix users is managed. Nobody else's is touched.
 runner_users: [gha, gha-release]
@@ -10,8 +10,7 @@ pools:
     partitions: [gpu]
     account: ci-h100      # created by apply; it carries the pool's cap
     max_nodes: 8          # leave out where CI owns the whole partition
-    protect_after: 30m    # after this wait, a job stops being overtaken
-    tie_break: smaller    # or larger, which packs a sweep tighter; or arrival
+    order: runs           # the watcher puts small workflow runs first; or jobs
     mode: observe         # records decisions and changes nothing; then switch to enforce
 
 # The first match wins. Only `user` is authenticated: a workflow can forge the rest.

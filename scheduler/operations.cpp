@@ -7,8 +7,6 @@
 namespace nodeslot {
 namespace {
 
-// The site factors above a submission's, in which the jobs that are let through stand in order.
-constexpr int64_t kLiftBand = 200;
 constexpr int64_t kLongestPause = 4 * 3600;
 
 struct Wanted {

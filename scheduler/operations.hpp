@@ -8,6 +8,9 @@ namespace nodeslot {
 // Keeps a tick's RPCs bounded. What is left over waits for the next tick.
 constexpr size_t kMaxUpdatesPerPool = 64;
 
+// The site factors above a submission's, in which the jobs that are let through stand in order.
+constexpr int64_t kLiftBand = 200;
+
 // The watcher's times, in seconds.
 struct Pace {
   explicit Pace(double interval);

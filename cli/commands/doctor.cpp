@@ -47,9 +47,15 @@ std::optional<LoadedPolicy> examine_state(const LocalConfig& config, Findings& f
           "nodeslot apply; until then the spare copy serves",
           [&] { read_active_policy(state->files().active); });
   if (active->policy.protects_any() && !state->is_watched(std::time(nullptr))) {
-    findings.add(Level::warning, "no-watcher",
-                 "no `nodeslot watch` is running, so a large job can starve behind small ones",
-                 "systemctl enable --now nodeslot-watch");
+    const std::vector<Pool>& pools = active->policy.pools;
+    const bool orders_runs = std::any_of(pools.begin(), pools.end(), [](const Pool& pool) {
+      return pool.enforced() && pool.order == Order::runs;
+    });
+    findings.add(
+        Level::warning, "no-watcher",
+        fmt::format("no `nodeslot watch` is running, so {}a large job can starve behind small ones",
+                    orders_runs ? "jobs are not ordered by workflow run, and " : ""),
+        "systemctl enable --now nodeslot-watch");
   }
   return active;
 }

@@ -66,9 +66,10 @@ void check_scheduler(const Site& site, Findings& findings) {
                     std::max<uint64_t>(2000, 2 * waiting)));
   }
   if (contains(parameters, "bf_licenses") && site.policy.protects_any()) {
-    findings.add(Level::warning, "backfill-licences",
-                 "with bf_licenses, backfill reserves nodes for jobs that a gate holds back",
-                 "take bf_licenses out of SchedulerParameters, or set protect_after: never");
+    findings.add(
+        Level::warning, "backfill-licences",
+        "with bf_licenses, backfill reserves nodes for jobs that a gate holds back",
+        "take bf_licenses out of SchedulerParameters, or set order: jobs and protect_after: never");
   }
   if (contains(parameters, "enable_user_top")) {
     findings.add(Level::warning, "user-top",

@@ -5,6 +5,7 @@
 #include "cli/provision/site.hpp"
 #include "common/policy/decision.hpp"
 #include "common/policy/qos_options.hpp"
+#include "scheduler/operations.hpp"
 
 namespace nodeslot {
 namespace {
@@ -68,8 +69,8 @@ struct TierSteps {
 
 TierSteps tier_steps(const Site& site, const Pool& pool) {
   const double top = scales_qos_priorities(site) ? static_cast<double>(top_qos_priority(site)) : 1;
-  return {smallest_gap(pool) / top,
-          static_cast<double>(site_factor_span(site.policy, pool)) + noise_in(site, pool).points};
+  const int64_t span = site_factor_span(site.policy, pool) + (pool.uses_gates() ? kLiftBand : 0);
+  return {smallest_gap(pool) / top, static_cast<double>(span) + noise_in(site, pool).points};
 }
 
 // Returns whether the tier comes first.
@@ -80,11 +81,21 @@ bool check_tier_order(const Site& site, const Pool& pool, Findings& findings) {
   findings.add(
       Level::warning, "order-tier",
       fmt::format("in pool {} a lower tier can overtake a higher: tiers are {:.0f} priority "
-                  "points apart, and score, size and the site's weights span {:.0f}",
-                  pool.name, steps.share * static_cast<double>(weight), steps.rest),
+                  "points apart, and score, size{} and the site's weights span {:.0f}",
+                  pool.name, steps.share * static_cast<double>(weight),
+                  pool.uses_gates() ? ", the watcher" : "", steps.rest),
       fmt::format("set PriorityWeightQOS to {} or more, or spread the tiers' priorities",
                   steps.weight_needed()));
   return false;
+}
+
+std::string start_order(const Pool& pool) {
+  const char* size = pool.tie_break == TieBreak::smaller  ? "fewer nodes, "
+                     : pool.tie_break == TieBreak::larger ? "more nodes, "
+                                                          : "";
+  std::string slurms = fmt::format("by tier, score, {}then arrival", size);
+  if (pool.order == Order::jobs) return slurms;
+  return "by tier, score, then the workflow run that needs least; with no watcher, " + slurms;
 }
 
 void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
@@ -92,26 +103,31 @@ void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
   const bool tier_holds = check_tier_order(site, pool, findings);
   if (noise.points == 0) {
     if (!tier_holds) return;
-    const char* size = pool.tie_break == TieBreak::smaller  ? "fewer nodes, "
-                       : pool.tie_break == TieBreak::larger ? "more nodes, "
-                                                            : "";
-    findings.add(
-        Level::note, "order",
-        fmt::format("pool {} starts jobs by tier, score, {}then arrival", pool.name, size));
+    findings.add(Level::note, "order",
+                 fmt::format("pool {} starts jobs {}", pool.name, start_order(pool)));
     return;
   }
   const std::string weights = join(noise.names, ", ");
   const std::string fix = "set those weights to 0, or accept this order";
   const double size = std::max(pool.size(), 1U);
+  std::string where = "in pool " + pool.name;
+  if (pool.order == Order::runs) {
+    findings.add(
+        Level::warning, "order-runs",
+        fmt::format("{} the few jobs that the watcher lets through together can be reordered by {}",
+                    where, weights),
+        fix);
+    where += ", with no watcher,";
+  }
   if (site.policy.max_score > 0) {
     findings.add(Level::warning, "order-score",
-                 fmt::format("in pool {} scores less than {:.2f} apart can be outweighed by {}",
-                             pool.name, (std::ceil(noise.points / size) + 1) / 100, weights),
+                 fmt::format("{} scores less than {:.2f} apart can be outweighed by {}", where,
+                             (std::ceil(noise.points / size) + 1) / 100, weights),
                  fix);
   }
   if (pool.tie_break != TieBreak::arrival || !noise.only_age) {
     findings.add(Level::warning, "order-tie-break",
-                 fmt::format("in pool {} `tie_break: {}` is outweighed by {}", pool.name,
+                 fmt::format("{} `tie_break: {}` is outweighed by {}", where,
                              name_of(pool.tie_break), weights),
                  fix);
   }

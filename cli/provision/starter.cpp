@@ -51,7 +51,7 @@ std::string starter_policy(const Site& site, const Strings& runner_users,
       fail("no partition {}; use one of {}", quote(name), join(known, ", "));
   }
   std::string text = fmt::format(
-      "# See nodeslot.yaml(5). `nodeslot apply` puts it in force.\nversion: 1\n\n"
+      "# See nodeslot.yaml(5). `nodeslot apply` puts it in force.\nversion: 2\n\n"
       "# Every job of these Unix users is managed. Nobody else's is touched.\nrunner_users: "
       "{}\n\npools:\n",
       yaml_list(runner_users));

@@ -10,6 +10,7 @@ def test_init_writes_an_observing_policy_and_lines_that_suit_the_site(slurm_conf
     run("scontrol", "create", "partition=GPU-long", "nodes=n[1-4]")
     advice = run("nodeslot", "init").stdout
     written = yaml.safe_load(POLICY_FILE.read_text())
+    assert written["version"] == 2
     assert written["runner_users"] == ["gha"] and max(tier["priority"] for tier in written["tiers"]) == 90
     assert {name: (pool["partitions"], pool["max_nodes"], pool["mode"]) for name, pool in written["pools"].items()} == {
         "gpu": (["gpu", "GPU-long"], 8, "observe"), "cpu": (["cpu"], 1, "observe")}

@@ -137,6 +137,12 @@ TEST(Checks, Order) {
       {"age",
        [](Site& s) { configure(s, "PriorityWeightAge", "500"); },
        {"warning order-score", "warning order-tie-break"}},
+      {"age, by run",
+       [](Site& s) {
+         configure(s, "PriorityWeightAge", "500");
+         s.policy.pools[0].order = Order::runs;
+       },
+       {"warning order-runs", "warning order-score", "warning order-tie-break"}},
       {"fair share with one user",
        [](Site& s) { configure(s, "PriorityWeightFairShare", "500"); },
        {}},
@@ -152,6 +158,26 @@ TEST(Checks, TheWeightThatIsAskedForIsTheLeastThatServes) {
     check_order(site, findings);
     EXPECT_EQ(verdicts(findings).empty(), weight == needed);
   }
+}
+
+TEST(Checks, TheWeightLeavesRoomForTheWatchersLift) {
+  Site site = applied_site();
+  site.policy.pools.resize(1);
+  site.policy.pools[0].protect_after.reset();
+  const uint64_t unwatched = qos_weight_needed(site);
+  site.policy.pools[0].order = Order::runs;
+  // The tiers are half of the weight apart.
+  EXPECT_NEAR(static_cast<double>(qos_weight_needed(site) - unwatched), 2 * 200, 1);
+}
+
+TEST(Checks, TheOrderOfRunsIsGivenWithAndWithoutTheWatcher) {
+  Site site = applied_site();
+  site.policy.pools[0].order = Order::runs;
+  Findings findings;
+  check_order(site, findings);
+  EXPECT_EQ(findings.all.at(0).message,
+            "pool h100 starts jobs by tier, score, then the workflow run that needs least; with no "
+            "watcher, by tier, score, fewer nodes, then arrival");
 }
 
 TEST(Checks, Impact) {
