@@ -29,14 +29,14 @@ std::string_view take_row(std::string_view& rest) {
 
 }  // namespace
 
-std::vector<Stay> load_runs(int64_t since, const Strings& accounts) {
+std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
   // Relative, so that no time zone comes into it.
   const std::string start =
       fmt::format("--starttime=now-{}", std::max<int64_t>(std::time(nullptr) - since, 1));
   Strings argv = {
       "env",           "SLURM_TIME_FORMAT=%s", "sacct",   "--noheader", "--parsable2", "--allusers",
       "--allocations", "--duplicates",         "--local", start,        "--format",    kFields};
-  if (!accounts.empty()) argv.push_back("--accounts=" + join(accounts));
+  argv.insert(argv.end(), filters.begin(), filters.end());
   const std::string out = ask("slurmdbd", argv, std::chrono::seconds(60));
   std::vector<Stay> runs;
   for (std::string_view rest = out; !rest.empty();) {
