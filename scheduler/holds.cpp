@@ -145,6 +145,9 @@ void add_successors(const Queue& queue, const Schedule& schedule, std::span<cons
   }
   if (could_displace_a_start(*last)) return;
   line.push_back(head.waiter);
+  // While freed nodes are completing, Slurm's backfill can start the second in line first. So only
+  // jobs that may fairly swap places are let through together.
+  if (head.is_overdue && last->nodes > 1) return;
   Endings endings(queue, schedule, now);
   endings.append(last->demand);
   size_t count = 0;
@@ -152,7 +155,9 @@ void add_successors(const Queue& queue, const Schedule& schedule, std::span<cons
     if (!is_left_waiting(turn)) continue;
     const Waiter& next = queue.waiters[turn.waiter];
     if (++count > kMaxSuccessors || last->tasks > 1 || is_het(queue, next)) return;
-    if (could_displace_a_start(next)) return;
+    if (next.tier_priority != last->tier_priority || next.score != last->score ||
+        could_displace_a_start(next))
+      return;
     // Two endings within a tick could still let it by, which an overdue job must not risk.
     if (!endings.append(next.demand) || (head.is_overdue && !needs_all_of(queue, next, *last)))
       return;

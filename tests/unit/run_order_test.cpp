@@ -58,15 +58,20 @@ TEST_F(RunOrder, AJobThatIsExpectedToEndInTimeBackfills) {
 TEST_F(RunOrder, SuccessorsAreLetThroughOnlyWhereTheyCannotStartOutOfTurn) {
   run(submit("release", 4, 10, 1));
   run(submit("release", 4, 10, 1));
-  const uint32_t first = submit("release", 3, 9, 1, 3).id;
-  const uint32_t second = submit("release", 1, 9, 1, 2).id;
-  const uint32_t third = submit("release", 6, 9, 1, 1).id;
-  const uint32_t behind = submit("release", 1, 9, 1).id;
+  // Runs of one job, which came so far apart that they rank by arrival.
+  pool.protect_after = std::nullopt;
+  const uint32_t first = submit("release", 3, 80'000).id;
+  const uint32_t second = submit("release", 1, 60'000).id;
+  const uint32_t third = submit("release", 6, 40'000).id;
+  const uint32_t behind = submit("release", 1, 20'000).id;
+  submit("pr", 6, 10'000);
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second, third, behind));
   job(second).priority = 0;
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, third));
   tick();
   EXPECT_GT(job(first).priority, job(third).priority);
+  pool.protect_after = 60;
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first));
 }
 
 TEST_F(RunOrder, TheDeepQueueIsParkedAndKeepsItsPlace) {
