@@ -7,6 +7,7 @@ namespace {
 
 // With no history at all. Equal guesses make no job look short enough to backfill.
 constexpr double kFirstGuess = 600;
+constexpr int64_t kRunWindow = 256;  // the most jobs that a matrix has
 
 uint64_t sized_key(uint64_t workflow, uint32_t nodes) { return workflow + nodes; }
 
@@ -30,7 +31,7 @@ void Estimates::RecentMean::add(double seconds, int64_t window) {
 void Estimates::learn(Origin origin, uint32_t nodes, int64_t submit_time, int64_t seconds) {
   const auto length = static_cast<double>(seconds);
   RunFacts& run = runs_[origin.run];
-  run.length.add(length, 256);
+  run.length.add(length, kRunWindow);
   run.first_submission = std::min(run.first_submission, submit_time);
   pool_.add(length, 500);
   if (origin.workflow == 0) return;
@@ -45,15 +46,26 @@ double Estimates::usual_length(uint64_t workflow, uint32_t nodes) const {
         return found->second.value;
     }
   }
-  // Most jobs are far shorter than the mean, which a few long ones raise.
-  return pool_.count > 0 ? pool_.value / 2 : kFirstGuess;
+  // Most jobs are far shorter than the mean, which a few long ones raise. A low guess also gets a
+  // new run started, and so measured.
+  return pool_.count > 0 ? pool_.value / 4 : kFirstGuess;
 }
 
 int64_t Estimates::length(Origin origin, uint32_t nodes, const RunProgress& progress) const {
-  const auto run = runs_.find(origin.run);
-  const double seconds = run != runs_.end() ? run->second.length.value
-                                            : std::max(usual_length(origin.workflow, nodes),
-                                                       static_cast<double>(progress.greatest_age));
+  double seconds = 0;
+  if (const auto run = runs_.find(origin.run); run != runs_.end()) {
+    // The first jobs to end are the short ones and the failures, so those that still run count too.
+    const RecentMean& ended = run->second.length;
+    const auto running = static_cast<double>(progress.jobs);
+    const auto count = static_cast<double>(std::min(ended.count, kRunWindow));
+    const double of_running =
+        std::max(running * ended.value, 1.5 * static_cast<double>(progress.summed_age));
+    seconds = (count * ended.value + of_running) / (count + running);
+  } else {
+    // With nothing else to go by, a job is halfway through.
+    seconds = std::max(usual_length(origin.workflow, nodes),
+                       2 * static_cast<double>(progress.greatest_age));
+  }
   return std::max<int64_t>(static_cast<int64_t>(seconds), 1);
 }
 

@@ -1,5 +1,6 @@
 #include "scheduler/ranking.hpp"
 
+#include <memory_resource>
 #include <queue>
 #include <span>
 
@@ -8,7 +9,7 @@ namespace {
 
 // A run ranks as if it had come later by this many times the time that it needs of the whole pool.
 // More favours small runs; less is nearer to the order of arrival.
-constexpr double kWorkWeight = 10;
+constexpr double kWorkWeight = 20;
 
 struct RunState {
   RunProgress progress;
@@ -25,7 +26,8 @@ class RunTable {
   }
 
  private:
-  std::unordered_map<uint64_t, RunState> runs_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<uint64_t, RunState> runs_{256, &memory_};
   uint64_t last_run_ = 0;
   RunState* last_ = nullptr;
 };
@@ -140,46 +142,78 @@ void order_by_job(const Queue& queue, std::vector<Ranked>& order) {
   });
 }
 
+// Neighbours that have the same key. A run's jobs mostly arrive together, so a long queue has far
+// fewer stretches to sort than jobs.
+template <class Key>
+struct Stretch {
+  Key key;
+  uint32_t from = 0;
+  uint32_t to = 0;
+};
+
+template <class KeyOf>
+auto sorted_stretches(std::span<const Ranked> jobs, KeyOf key_of) {
+  std::vector<Stretch<decltype(key_of(jobs.front()))>> stretches;
+  for (uint32_t i = 0; i < jobs.size(); ++i) {
+    const auto key = key_of(jobs[i]);
+    if (stretches.empty() || stretches.back().key != key) stretches.push_back({key, i, i});
+    ++stretches.back().to;
+  }
+  std::sort(stretches.begin(), stretches.end(),
+            [](const auto& a, const auto& b) { return a.key < b.key; });
+  return stretches;
+}
+
 // Keeps the order of one tier's jobs, except that none goes before one that arrived more than
 // `limit` earlier.
 void limit_overtaking(const Queue& queue, std::span<Ranked> tier, int64_t limit) {
-  std::vector<std::pair<int64_t, uint32_t>> arrivals;  // with the place in `tier`
-  arrivals.reserve(tier.size());
-  for (const Ranked& job : tier) {
-    arrivals.emplace_back(queue.waiters[job.waiter].since, arrivals.size());
-  }
-  const auto [first, last] = std::minmax_element(arrivals.begin(), arrivals.end());
-  if (last->first - first->first <= limit) return;
-  std::sort(arrivals.begin(), arrivals.end());
+  const auto arrivals =
+      sorted_stretches(tier, [&](const Ranked& job) { return queue.waiters[job.waiter].since; });
+  if (arrivals.back().key - arrivals.front().key <= limit) return;
 
   const std::vector<Ranked> preferred(tier.begin(), tier.end());
   std::vector<bool> placed(tier.size());
-  std::priority_queue<uint32_t, Indexes, std::greater<>> allowed;
+  using Places = std::pair<uint32_t, uint32_t>;
+  std::priority_queue<Places, std::vector<Places>, std::greater<>> allowed;
   auto oldest = arrivals.begin();
   auto next = arrivals.begin();
-  for (Ranked& slot : tier) {
-    while (placed[oldest->second]) ++oldest;
-    for (; next != arrivals.end() && next->first - oldest->first <= limit; ++next) {
-      allowed.push(next->second);
+  for (auto slot = tier.begin(); slot != tier.end(); allowed.pop()) {
+    while (placed[oldest->from]) ++oldest;
+    for (; next != arrivals.end() && next->key - oldest->key <= limit; ++next) {
+      allowed.emplace(next->from, next->to);
     }
-    slot = preferred[allowed.top()];
-    placed[allowed.top()] = true;
-    allowed.pop();
+    const auto [from, to] = allowed.top();
+    slot = std::copy(preferred.begin() + from, preferred.begin() + to, slot);
+    placed[from] = true;
   }
 }
 
 // `order: runs`: tier, score, the run that needs least with ageing, and its larger jobs first.
 void order_by_run(const Queue& queue, RunTable& runs, std::vector<Ranked>& order) {
-  const double pool_size = std::max(queue.pool->size(), 1U);
-  sort_by(order, [&](Ranked& job) {
+  const double delay_per_node_second = kWorkWeight / std::max(queue.pool->size(), 1U);
+  const bool uses_gates = queue.pool->uses_gates();
+  for (Ranked& job : order)
+    job.may_reserve = uses_gates && queue.waiters[job.waiter].may_be_protected;
+  const auto turns = sorted_stretches(order, [&](const Ranked& job) {
     const Waiter& waiter = queue.waiters[job.waiter];
     const RunState& run = runs[waiter.origin.run];
-    job.may_reserve = waiter.may_be_protected && queue.pool->uses_gates();
-    const int64_t turn = run.first_submission +
-                         static_cast<int64_t>(kWorkWeight * run.waiting_node_seconds / pool_size);
-    return std::tuple(-int64_t{waiter.tier_priority}, -waiter.score, turn, -int64_t{waiter.nodes},
-                      waiter.id);
+    return std::tuple(-int64_t{waiter.tier_priority}, -waiter.score,
+                      run.first_submission +
+                          static_cast<int64_t>(delay_per_node_second * run.waiting_node_seconds));
   });
+  const std::vector<Ranked> unsorted = order;
+  auto slot = order.begin();
+  for (auto turn = turns.begin(); turn != turns.end();) {
+    const auto first = slot;
+    for (const auto key = turn->key; turn != turns.end() && turn->key == key; ++turn) {
+      slot = std::copy(unsorted.begin() + turn->from, unsorted.begin() + turn->to, slot);
+    }
+    std::sort(first, slot, [&](const Ranked& a, const Ranked& b) {
+      const Waiter& one = queue.waiters[a.waiter];
+      const Waiter& other = queue.waiters[b.waiter];
+      return one.nodes != other.nodes ? one.nodes > other.nodes : one.id < other.id;
+    });
+  }
   if (!queue.pool->protect_after) return;
   for (auto tier = order.begin(); tier != order.end();) {
     const auto end = std::find_if(tier, order.end(), [&](const Ranked& job) {

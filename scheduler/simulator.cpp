@@ -131,21 +131,29 @@ class PlannedPool {
   Choice choose(int64_t now) {
     Choice choice;
     do {
-      for (; !hidden_.empty() && queue_.waiters.size() < kMostShownJobs; hidden_.pop_front()) {
+      for (; can_show_more(); hidden_.pop_front()) {
         queue_.waiters.push_back(hidden_.front());
+        ++shown_by_run_[hidden_.front().origin.run];
       }
       hid_jobs_ = hid_jobs_ || !hidden_.empty();
       if (std::any_of(queue_.waiters.begin(), queue_.waiters.end(),
                       [&](const Waiter& waiter) { return waiter.nodes <= free_nodes_; })) {
         follow(make_schedule(queue_, estimates_, now), now, choice);
       }
-    } while (!hidden_.empty() && queue_.waiters.size() < kMostShownJobs);
+    } while (can_show_more());
     return choice;
   }
 
   [[nodiscard]] bool hid_jobs() const { return hid_jobs_; }
 
  private:
+  [[nodiscard]] bool can_show_more() const {
+    if (jobs_.size() <= kLongestExactTrace) return !hidden_.empty();
+    return !hidden_.empty() && queue_.waiters.size() < kMostShownJobs &&
+           (shown_by_run_.size() < kMostShownRuns ||
+            shown_by_run_.contains(hidden_.front().origin.run));
+  }
+
   [[nodiscard]] int64_t slurm_priority(const Waiter& waiter) const {
     const Pool& pool = *queue_.pool;
     const int64_t size = pool.size();
@@ -157,9 +165,8 @@ class PlannedPool {
 
   // The ranking asks only for the latest arrival of each tier and size.
   void remember(Started job) {
-    const auto alike = std::find_if(queue_.ended.begin(), queue_.ended.end(), [&](const auto& one) {
-      return one.demand == job.demand;
-    });
+    const auto alike = std::find_if(queue_.ended.begin(), queue_.ended.end(),
+                                    [&](const auto& one) { return one.demand == job.demand; });
     if (alike == queue_.ended.end()) {
       queue_.ended.push_back(std::move(job));
     } else if (alike->submit_time < job.submit_time) {
@@ -171,7 +178,8 @@ class PlannedPool {
     // The watcher plans at every tick, so it lets held jobs go when an estimate proves too short.
     int64_t room_expected = kNever;
     for (const Turn& turn : schedule.turns) {
-      if (turn.verdict == Verdict::reserved) room_expected = std::min(room_expected, turn.start_time);
+      if (turn.verdict == Verdict::reserved)
+        room_expected = std::min(room_expected, turn.start_time);
       if (turn.verdict != Verdict::held) continue;
       choice.look_again = std::max(room_expected, now + 1);
       break;
@@ -184,6 +192,7 @@ class PlannedPool {
                                 waiter.origin, std::move(start.nodes)});
       choice.starts.push_back(waiter.id - 1);
       waiter.tasks = 0;
+      if (--shown_by_run_[waiter.origin.run] == 0) shown_by_run_.erase(waiter.origin.run);
     }
     std::erase_if(queue_.waiters, [](const Waiter& waiter) { return waiter.tasks == 0; });
   }
@@ -193,6 +202,7 @@ class PlannedPool {
   Queue& queue_;
   uint32_t free_nodes_;
   std::deque<Waiter> hidden_;
+  std::unordered_map<uint64_t, uint32_t> shown_by_run_;
   Estimates estimates_;
   bool hid_jobs_ = false;
 };

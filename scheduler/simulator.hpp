@@ -9,9 +9,11 @@
 
 namespace nodeslot {
 
-// The planner is shown this many waiting jobs, the oldest, so that time grows with a trace's length
-// and not with its square.
-constexpr size_t kMostShownJobs = 1000;
+// In a longer trace than this, the planner is shown the oldest waiting jobs up to either bound, so
+// that time grows with the trace's length and not with its square.
+constexpr size_t kLongestExactTrace = 5000;
+constexpr size_t kMostShownJobs = 500;
+constexpr size_t kMostShownRuns = 150;
 
 struct TraceJob {
   int64_t submit_time = 0;
@@ -31,7 +33,7 @@ struct Runners {
 
 struct Simulation {
   std::vector<int64_t> starts;  // in the order of the jobs
-  bool hid_jobs = false;        // more than kMostShownJobs waited at once
+  bool hid_jobs = false;        // more waited than the planner was shown
 };
 
 // The most nodes that a job of the tier can have.

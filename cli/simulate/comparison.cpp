@@ -8,10 +8,9 @@ namespace {
 std::string describe_job_over_cap(const Pool& pool, const Trace& trace, size_t row) {
   const TraceJob& job = trace.jobs[row];
   const uint32_t most = largest_job(pool, job.tier);
-  return fmt::format("{} asks for {} nodes, and the cap of {} is {}", trace.origin_of_job(row),
-                     job.nodes,
-                     most < pool.size() ? "tier " + pool.tiers[job.tier].name : "pool " + pool.name,
-                     most);
+  return fmt::format(
+      "{} asks for {} nodes, and the cap of {} is {}", trace.origin_of_job(row), job.nodes,
+      most < pool.size() ? "tier " + pool.tiers[job.tier].name : "pool " + pool.name, most);
 }
 
 Comparison compare_at_cap(const Pool& pool, const Trace& trace, Runners runners, Strings& notes) {
@@ -44,9 +43,9 @@ Comparison compare_at_cap(const Pool& pool, const Trace& trace, Runners runners,
                                 result.jobs_over_cap == 1 ? "it" : "them", first_over_cap));
   }
   if (result.hid_jobs) {
-    notes.push_back(
-        fmt::format("At {0}, over {1} jobs waited at once, and the planner was shown the oldest {1}",
-                    counted(cap, "node"), kMostShownJobs));
+    notes.push_back(fmt::format(
+        "At {}, the queue grew past {} jobs or {} runs, and the planner was shown only the oldest",
+        counted(cap, "node"), kMostShownJobs, kMostShownRuns));
   }
   return result;
 }

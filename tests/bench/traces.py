@@ -1,0 +1,47 @@
+"""Modelled traces for `nodeslot simulate`, as rows of submit, run, nodes and seconds."""
+
+import random
+
+# The cap, the usual number of jobs in a sweep, and how often each node count is asked for.
+SHAPES = {
+    "wide": (18, 11, {1: 1, 2: 5, 3: 4, 4: 4, 5: 5, 6: 12, 7: 6, 8: 6, 9: 9, 10: 17, 12: 12, 14: 7, 16: 6, 18: 6}),
+    "narrow": (17, 20, {1: 90, 2: 3, 3: 3, 4: 2, 5: 1, 8: 1}),
+}
+FIGURES = ("mean_turnaround", "median_turnaround", "p95_turnaround", "worst_wait")
+# For each group of outside traces: its cap, and the most that each figure may be of a plain cap's.
+TARGETS = {
+    "gb200": (18, dict(zip(FIGURES, (0.50, 0.25, 0.85, 1.35)))),
+    "b300": (17, dict(zip(FIGURES, (0.68, 0.55, 0.85, 1.00)))),
+    "itp": (32, {"mean_turnaround": 1.15, "worst_wait": 0.60}),
+}
+
+
+def sweeps(shape, seed, runs=120, load=0.8):
+    """Half of the runs are trials of 1 to 3 jobs. A third take 90 minutes a job, and the rest 10."""
+    cap, usual_jobs, sizes = SHAPES[shape]
+    draw = random.Random(seed)
+    rows, clock = [], 0.0
+    for run in range(1, runs + 1):
+        clock += draw.expovariate(1)
+        count = draw.randint(1, 3) if draw.random() < 0.5 else max(4, round(usual_jobs * draw.lognormvariate(0, 0.6)))
+        usual = (5400 if draw.random() < 1 / 3 else 600) * draw.lognormvariate(0, 0.4)
+        for nodes in draw.choices(list(sizes), list(sizes.values()), k=count):
+            share = draw.uniform(0.05, 0.3) if draw.random() < 0.1 else 1
+            rows.append((clock, run, nodes, max(1, round(usual * share * draw.lognormvariate(0, 0.3)))))
+    stretch = sum(nodes * seconds for _, _, nodes, seconds in rows) / (cap * load * clock)
+    return [(round(submit * stretch), *rest) for submit, *rest in rows]
+
+
+def short_sweep(seed, small_runs=5):
+    """For a cap of 8: 40 jobs of 5 to 30 s at once, and runs of 1 to 3 small jobs during them."""
+    draw = random.Random(seed)
+    rows = [(0, 1, nodes, draw.randint(5, 30)) for nodes in draw.choices([1, 2, 3, 4, 6, 8], [8, 6, 2, 4, 1, 1], k=40)]
+    length = sum(nodes * seconds for _, _, nodes, seconds in rows) // 8
+    for run, submit in enumerate(sorted(draw.randint(5, length * 2 // 3) for _ in range(small_runs)), 2):
+        rows += [(submit, run, draw.randint(1, 2), draw.randint(5, 15)) for _ in range(draw.randint(1, 3))]
+    return rows
+
+
+def save(rows, path):
+    path.write_text("submit,run,nodes,seconds\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path
