@@ -11,7 +11,12 @@ def test_the_clusters_history_is_replayed(tmp_path):
     (tmp_path / "policy.json").write_text(json.dumps(content))
     env = github(PR, GITHUB_RUN_ID="77")
     ids = [sbatch("-N5", "--exclusive", "--wrap", "sleep 2", env=env) for _ in range(2)]
-    wait_for(lambda: run("sacct", "-nPX", "-j", ",".join(map(str, ids)), "-o", "AdminComment", quiet=True).stdout.count("replayed") == 2)
+
+    def ended_in_slurmdbd():
+        rows = run("sacct", "-anPX", "-S", "now-3600", "-o", "JobIDRaw,State,AdminComment", quiet=True).stdout.splitlines()
+        return all(any(row.startswith(f"{each}|COMPLETED|") and "replayed" in row for row in rows) for each in ids)
+
+    wait_for(ended_in_slurmdbd)
 
     output = nodeslot_json("simulate", "--since=1h", f"--policy={tmp_path}/policy.json", f"--jobs={tmp_path}/jobs.csv", user="root")
     first, second = csv.DictReader((tmp_path / "jobs.csv").open())
