@@ -24,9 +24,12 @@ bool replaces(const Membership& job, const Limit& first, const Limit& second) {
 
 }  // namespace
 
+bool Limit::is_on_account_of(const Pool& pool) const {
+  return owner == Owner::account && name == pool.account && !uid && scope == Scope::all;
+}
+
 bool Limit::is_cap_of(const Pool& pool) const {
-  return owner == Owner::account && name == pool.account && !uid && scope == Scope::all &&
-         resource == Resource::nodes;
+  return is_on_account_of(pool) && resource == Resource::nodes;
 }
 
 const Tier* Limit::capped_tier(const Pool& pool) const {
@@ -52,17 +55,37 @@ std::string Limit::describe() const {
 std::vector<Limit> caps_as_limits(const Pool& pool) {
   std::vector<Limit> limits;
   if (!pool.enforced()) return limits;
-  if (pool.max_nodes) {
-    limits.push_back({Owner::account, pool.account, Scope::all, Resource::nodes, *pool.max_nodes,
-                      Strings{pool.account}});
-  }
-  for (const Tier& tier : pool.tiers) {
-    if (const auto cap = tier_cap(pool, tier)) {
-      limits.push_back(
-          {Owner::qos, qos_name(pool.name, tier.name), Scope::each_account, Resource::nodes, *cap});
+  const auto add = [&](Limit limit, Caps caps) {
+    for (const auto& [resource, cap] :
+         {std::pair{Resource::nodes, caps.nodes}, {Resource::gpus, caps.gpus}}) {
+      if (!cap) continue;
+      std::tie(limit.resource, limit.most) = std::pair(resource, *cap);
+      limits.push_back(limit);
     }
+  };
+  add({.name = pool.account, .accounts = {pool.account}}, {pool.max_nodes, pool.max_gpus});
+  for (const Tier& tier : pool.tiers) {
+    add({Owner::qos, qos_name(pool.name, tier.name), Scope::each_account},
+        {tier_cap(pool, tier), tier.max_gpus});
   }
   return limits;
+}
+
+Caps enforced_caps(const Pool& pool, const std::vector<Limit>& limits) {
+  Caps caps;
+  for (const Limit& limit : limits) {
+    if (!limit.is_on_account_of(pool)) continue;
+    const auto most = static_cast<uint32_t>(std::min<int64_t>(limit.most, UINT32_MAX));
+    if (limit.resource == Resource::nodes) caps.nodes = most;
+    if (limit.resource == Resource::gpus) caps.gpus = most;
+  }
+  return caps;
+}
+
+bool is_paused(const Pool& pool, const std::vector<Limit>& limits) {
+  return std::any_of(limits.begin(), limits.end(), [&](const Limit& limit) {
+    return limit.is_on_account_of(pool) && limit.resource == Resource::jobs && limit.most == 0;
+  });
 }
 
 bool counts_against(const Membership& job, const Limit& limit) {

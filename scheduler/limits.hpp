@@ -27,6 +27,8 @@ struct Limit {
   std::optional<int64_t> in_use = {};
   bool overrides_partition = false;  // the QoS has the flag OverPartQOS
 
+  [[nodiscard]] bool is_on_account_of(const Pool& pool) const;
+  // Whether this is its node cap.
   [[nodiscard]] bool is_cap_of(const Pool& pool) const;
   // The tier of the pool whose node cap this is, or null.
   [[nodiscard]] const Tier* capped_tier(const Pool& pool) const;
@@ -36,6 +38,11 @@ struct Limit {
 
 // The limits that `nodeslot apply` makes of a pool's caps. An observed pool has none.
 std::vector<Limit> caps_as_limits(const Pool& pool);
+
+// The pool's caps that Slurm holds now, which a window may have lowered.
+Caps enforced_caps(const Pool& pool, const std::vector<Limit>& limits);
+
+bool is_paused(const Pool& pool, const std::vector<Limit>& limits);
 
 // Who runs a job, and where.
 struct Membership {

@@ -115,6 +115,8 @@ class QueueReader {
       waiter.nodes += part.nodes;
     for (const Job* job : components) add_component(*job, waiter);
 
+    waiter.is_bumped = first.site_factor > kSiteFactorLimit + kSiteFactorLimit / 100;
+    if (waiter.is_bumped) waiter.tier_priority = UINT32_MAX;
     waiter.is_runners = runner_uids_.empty() || runner_uids_.contains(first.uid);
     // Two pools that each kept room for one het job and held another would wait for each other.
     waiter.may_be_protected = waiter.is_runners && !in_other_pools_.contains(first.het_id);

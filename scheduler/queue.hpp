@@ -29,6 +29,10 @@ enum class Obstacle : uint8_t {
   given_up,
 };
 
+// `nodeslot bump` marks a job by this site factor, which no submission can get. It also puts the
+// job first while no watcher runs.
+constexpr int64_t kBumpedSiteFactor = kSiteFactorLimit + 100'000'000;
+
 // A pending job, an array's pending tasks, or a whole het job.
 struct Waiter {
   uint32_t id = 0;
@@ -44,6 +48,7 @@ struct Waiter {
   uint32_t parent = 0;  // the running job that submitted it
   Obstacle obstacle = Obstacle::none;
   uint32_t meter = 0;      // the limit that the obstacle speaks of
+  bool is_bumped = false;  // then its tier_priority is above every tier's
   bool is_runners = true;  // else the watcher leaves it alone
   bool may_be_held = true;
   bool may_be_protected = true;

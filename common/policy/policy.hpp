@@ -9,6 +9,7 @@
 
 #include "common/base/enum_names.hpp"
 #include "common/base/text.hpp"
+#include "common/policy/resources.hpp"
 
 namespace nodeslot {
 
@@ -64,6 +65,24 @@ struct Tier {
   std::optional<uint32_t> max_nodes;
   bool max_nodes_is_percent = false;
   QosSettings qos;
+  std::optional<uint32_t> max_gpus = {};
+};
+
+// Nothing means no cap.
+struct Caps {
+  std::optional<uint32_t> nodes;
+  std::optional<uint32_t> gpus;
+
+  bool operator==(const Caps&) const = default;
+};
+
+// Hours in which a pool's caps are lower.
+struct Window {
+  uint8_t days = 0;  // on which it starts; Monday is bit 0
+  // In minutes since midnight. If `to` is not later, the window ends on the next day.
+  int from = 0;
+  int to = 24 * 60;
+  Caps caps;
 };
 
 struct Pool {
@@ -78,6 +97,9 @@ struct Pool {
   uint32_t partition_nodes = 0;  // resolved by apply
   std::vector<Tier> tiers = {};  // the first match wins; the last has no conditions
   Order order = Order::jobs;
+  std::optional<uint32_t> max_gpus = {};
+  std::vector<Window> windows = {};
+  Resources largest_node = {};  // the most of each on any of its nodes; resolved by apply
 
   [[nodiscard]] const Tier* tier_named(std::string_view tier) const;
   [[nodiscard]] uint32_t size() const { return max_nodes.value_or(partition_nodes); }
@@ -88,7 +110,8 @@ struct Pool {
 
 struct RunnerUser {
   std::string name;
-  uint32_t uid = 0;  // resolved by apply
+  uint32_t uid = 0;        // resolved by apply
+  std::string group = {};  // the entry of runner_groups that apply found the user in
 };
 
 // These keep the site factor within what Slurm can store.
@@ -97,6 +120,7 @@ constexpr int64_t kSiteFactorLimit = 2'000'000'000;
 
 struct Policy {
   std::vector<RunnerUser> runner_users;
+  Strings runner_groups;  // without their @
   std::vector<Pool> pools;
   double max_score = 10;
   int32_t priority_offset = 0;

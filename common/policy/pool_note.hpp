@@ -10,6 +10,7 @@ namespace nodeslot {
 std::string format_pool_note(const Pool& pool);
 
 // Gives the account, mode, protect_after, order and partitions, the last in lower case.
+// A pool with windows also gets its caps outside them, and one blank window.
 Pool parse_pool_note(std::string_view note);
 
 }  // namespace nodeslot

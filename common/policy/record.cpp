@@ -123,6 +123,8 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.number("tier_cap", record.tier_cap);
   out.number("protect_after", record.protect_after);
   out.text("would_refuse", record.would_refuse);
+  out.text("replaced_account", record.replaced_account);
+  out.text("replaced_qos", record.replaced_qos);
   if (record.component) out.number("component", record.component);
   if (record.parent_job) out.number("parent_job", record.parent_job);
   for (size_t i = 0; i < kIdentityCount; ++i) {

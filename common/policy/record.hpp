@@ -30,6 +30,9 @@ struct Record {
   std::optional<uint32_t> component =
       {};  // its place in a het job, which sacct does not always keep
   std::optional<uint32_t> parent_job = {};  // the Slurm job inside which it was submitted
+  // What the job asked for, if the pool's took its place.
+  std::string replaced_account = {};
+  std::string replaced_qos = {};
 
   bool operator==(const Record&) const = default;
 };

@@ -35,6 +35,8 @@ struct RecordFields {
     if (field == "tier") record.tier = value;
     if (field == "mode") record.mode = from_name<Mode>(value).value_or(Mode::enforce);
     if (field == "would_refuse") record.would_refuse = value;
+    if (field == "replaced_account") record.replaced_account = value;
+    if (field == "replaced_qos") record.replaced_qos = value;
     for (size_t i = 0; i < kIdentityCount; ++i) {
       if (field == claim_name(static_cast<Claim>(i))) record.identity.values.at(i) = value;
     }
