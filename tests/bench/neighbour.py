@@ -1,0 +1,101 @@
+"""How long another user's job waits beside idle nodes, behind a queue of capped CI jobs."""
+
+import argparse
+import json
+import random
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+import harness
+from capping import WATCHER_LOG, cap_by_nodeslot, cap_by_qos
+from harness import PROJECT, SLURM_CONF, run
+
+CAP, JOBS_IN_A_RUN, PATIENCE = 8, 50, 120
+WAYS = {"plain QoS cap": cap_by_qos, "nodeslot": cap_by_nodeslot}
+
+
+def use_default_scheduler_parameters():
+    SLURM_CONF.write_text(re.sub("SchedulerParameters=.*", "", SLURM_CONF.read_text()))
+    harness.restart_controller()
+
+
+def submit_run(number, sizes):
+    script = 'for n; do sbatch -N$n --exclusive --time=4:00:00 -o /dev/null --wrap "sleep 9999" || exit; done'
+    run("sh", "-c", script, "-", *sizes, user="gha", env=harness.github(GITHUB_RUN_ID=9000 + number), quiet=True)
+
+
+def fill(waiting):
+    submit_run(0, [4, 2, 1, 1])
+    harness.wait_for(lambda: harness.nodes_in_use() == CAP)
+    for first in range(0, waiting, JOBS_IN_A_RUN):
+        submit_run(1 + first, [1 + index % 4 for index in range(first, min(first + JOBS_IN_A_RUN, waiting))])
+
+
+def wait_until_settled():
+    """The watcher puts off the deep part of the queue, some jobs each tick."""
+    counts = [-1]
+
+    def has_settled():
+        time.sleep(10)
+        counts.append(run("squeue", "-h", "-t", "PD", "-o", "%r", quiet=True).stdout.count("BeginTime"))
+        return counts[-1] <= counts[-2]
+
+    harness.wait_for(has_settled, 900)
+
+
+def trial(number):
+    """Seconds from sbatch to the job's first command, or PATIENCE if it has not started by then."""
+    mark = harness.home("researcher") / f"started-{number}"
+    submitted = time.time()
+    job_id = harness.sbatch("-N2", "--exclusive", "--time=10", "-o", "/dev/null", "--wrap", f"touch {mark}", user="researcher")
+    harness.wait_for(lambda: mark.exists() or time.time() > submitted + PATIENCE, 2 * PATIENCE)
+    if mark.exists():
+        return mark.stat().st_mtime - submitted
+    run("scancel", job_id)
+    return PATIENCE
+
+
+def measure(way, waiting, trials):
+    """Runs inside a sandbox."""
+    use_default_scheduler_parameters()
+    watcher = WAYS[way](CAP)
+    fill(waiting)
+    if watcher:
+        wait_until_settled()
+    seeded, waits = random.Random(1), []
+    for number in range(trials):
+        time.sleep(seeded.uniform(3, 30))  # anywhere between two backfill passes
+        waits.append(trial(number))
+    assert not watcher or watcher.poll() is None, WATCHER_LOG.read_text()
+    return waits
+
+
+def in_sandbox(*arguments):
+    result = subprocess.run([PROJECT / "tools/sandbox", sys.executable, __file__, "--inside", json.dumps(arguments)],
+                            stdout=subprocess.PIPE, text=True, check=True)
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tools/bench neighbour", description=__doc__)
+    parser.add_argument("--waiting", type=int, nargs="+", default=[300, 6000], help="CI jobs in the queue")
+    parser.add_argument("--trials", type=int, default=7)
+    parser.add_argument("--inside", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.inside:
+        return print(json.dumps(measure(*json.loads(options.inside))))
+
+    cases = [(way, waiting) for waiting in options.waiting for way in WAYS]
+    print("| Waiting CI jobs | Capped by | Median wait, s | Worst |\n|--:|---|--:|--:|", flush=True)
+    with ThreadPoolExecutor(len(cases)) as threads:
+        for (way, waiting), waits in zip(cases, threads.map(lambda case: in_sandbox(*case, options.trials), cases)):
+            cells = [f"{wait:.1f}" if wait < PATIENCE else f"over {PATIENCE}" for wait in (median(waits), max(waits))]
+            print(f"| {waiting:,} | {way} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""One replay, inside a sandbox: reads [way, cap, jobs, whether to ask `why`] and prints what happened, as JSON."""
+
+import json
+import random
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import harness
+from capping import WATCHER_LOG, cap_by_nodeslot, cap_by_qos
+from harness import run
+from replay_workloads import LEASES, PLAIN, POOL_KEYS, Job
+
+
+def queued(*filters):
+    return run("squeue", "-h", "-o", "%i", *filters, quiet=True).stdout.split()
+
+
+def submit(index, job):
+    env = harness.github(harness.PR if job.workflow == "Pull request" else {}, GITHUB_WORKFLOW=job.workflow,
+                         GITHUB_RUN_ID=9000 + job.run, RUNNER_TRACKING_ID=f"github_{index}")
+    return run("sbatch", "--parsable", f"-N{job.nodes}", "--exclusive", "--time=4:00:00", "-o", "/dev/null",
+               "--wrap", f"sleep {job.seconds}", user="gha", env=env, quiet=True).stdout.strip()
+
+
+def submit_on_arrival(jobs, zero):
+    """Gives the jobs' ids."""
+    ids = []
+    for index, job in enumerate(jobs):
+        time.sleep(max(zero + job.submit - time.time(), 0))
+        ids.append(submit(index, job))
+    return ids
+
+
+def submit_on_lease(jobs, zero, cap):
+    """The same, but a job stays outside Slurm until it can lease its nodes, by first fit."""
+    waiting, leases, ids = dict(enumerate(jobs)), {}, [None] * len(jobs)
+    while waiting:
+        time.sleep(0.5)
+        leases = {job_id: leases[job_id] for job_id in queued()}
+        for index, job in list(waiting.items()):
+            if zero + job.submit <= time.time() and sum(leases.values()) + job.nodes <= cap:
+                ids[index] = submit(index, waiting.pop(index))
+                leases[ids[index]] = job.nodes
+    return ids
+
+
+def ask_why(done):
+    """(job id, when asked, estimated start or None), for three waiting jobs every 10 s."""
+    seeded, answers = random.Random(1), []
+    while not done.wait(10):
+        waiting = queued("-t", "PD")
+        for job_id in seeded.sample(waiting, min(len(waiting), 3)):
+            asked = time.time()
+            answers.append((job_id, asked, harness.nodeslot_json("why", job_id, quiet=True)["estimated_start"]))
+    return answers
+
+
+def wait_for_ends(ids):
+    """Each job's (start, end) in Unix time, by its id."""
+
+    def all_ended():
+        time.sleep(5)
+        if queued():
+            return None
+        text = run("sacct", "-nPXa", "-S", "now-1day", "-s", "COMPLETED", "-E", "now", "-o", "JobID,Start,End",
+                   env={"SLURM_TIME_FORMAT": "%s"}, quiet=True).stdout
+        rows = {job_id: (int(start), int(end)) for job_id, start, end in (line.split("|") for line in text.split())}
+        return rows.keys() == set(ids) and rows
+
+    return harness.wait_for(all_ended, 3600)
+
+
+def replay(way, cap, jobs, asks_why):
+    watcher = cap_by_nodeslot(cap, **POOL_KEYS[way]) if way in POOL_KEYS else None
+    if way == PLAIN:
+        cap_by_qos(cap)
+    zero, done = int(time.time()) + 2, Event()
+    with ThreadPoolExecutor(1) as thread:
+        answers = thread.submit(ask_why, done) if asks_why else None
+        try:
+            ids = submit_on_lease(jobs, zero, cap) if way == LEASES else submit_on_arrival(jobs, zero)
+            times = wait_for_ends(ids)
+        finally:
+            done.set()
+    assert not watcher or watcher.poll() is None, WATCHER_LOG.read_text()
+    return {
+        "times": [[stamp - zero for stamp in times[job_id]] for job_id in ids],
+        # The real and the estimated wait that remained. A job can start between squeue and why.
+        "estimates": [(times[job_id][0] - asked, estimate and estimate - asked)
+                      for job_id, asked, estimate in (answers.result() if answers else []) if times[job_id][0] > asked],
+        "logs": {"slurmctld": harness.controller_log(), "watcher": WATCHER_LOG.read_text() if watcher else ""},
+    }
+
+
+if __name__ == "__main__":
+    way, cap, jobs, asks_why = json.load(sys.stdin)
+    print(json.dumps(replay(way, cap, [Job(*job) for job in jobs], asks_why)))
