@@ -7,8 +7,10 @@ from typing import NamedTuple
 SHORTEST, LONGEST = 10, 30
 PLAIN, LEASES, DEFAULTS = "plain QoS cap", "weighted leases", "nodeslot"
 PROTECTED = f"nodeslot, protect_after: {LONGEST}s"
+BY_JOB = f"{PROTECTED}, order: jobs"
 # What each nodeslot way adds to its pool.
-POOL_KEYS = {DEFAULTS: {}, PROTECTED: {"protect_after": f"{LONGEST}s"}}
+POOL_KEYS = {DEFAULTS: {}, PROTECTED: {"protect_after": f"{LONGEST}s"},
+             BY_JOB: {"protect_after": f"{LONGEST}s", "order": "jobs"}}
 
 
 class Job(NamedTuple):
@@ -55,7 +57,7 @@ def stream(seeded):
     arrivals = [(int(index * gap), "Small", 1) for index in range(int(300 / gap))]
     arrivals += [(at, "Large", 12) for at in (30, 120, 210)]
     jobs = [make_job(seeded, at, run, workflow, nodes) for run, (at, workflow, nodes) in enumerate(sorted(arrivals), 1)]
-    return Workload("stream", 24, cap, jobs, (PLAIN, LEASES, DEFAULTS, PROTECTED), "Large")
+    return Workload("stream", 24, cap, jobs, (PLAIN, LEASES, DEFAULTS, PROTECTED, BY_JOB), "Large")
 
 
 def make_workloads(seed, matrix, sweep_jobs):
