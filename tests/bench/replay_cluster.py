@@ -53,7 +53,8 @@ def ask_why(done):
         waiting = queued("-t", "PD")
         for job_id in seeded.sample(waiting, min(len(waiting), 3)):
             asked = time.time()
-            answers.append((job_id, asked, harness.nodeslot_json("why", job_id, quiet=True)["estimated_start"]))
+            answer, = harness.nodeslot_json("why", job_id, quiet=True)["jobs"]
+            answers.append((job_id, asked, answer["estimated_start"]))
     return answers
 
 
