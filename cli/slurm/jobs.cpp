@@ -121,13 +121,13 @@ std::vector<Job> load_jobs() {
 }
 
 std::vector<Job> load_jobs_of(uint32_t uid) {
-  return jobs_in(*load(slurm_free_job_info_msg,
-                       [&](auto** out) { return slurm_load_job_user(out, uid, kShow); }));
+  return jobs_in(
+      *load(free_jobs, [&](auto** out) { return slurm_load_job_user(out, uid, kShow); }));
 }
 
 std::optional<std::vector<Job>> load_jobs_if_changed(int64_t& stamp) {
   const auto message =
-      load(slurm_free_job_info_msg, [&](auto** out) { return slurm_load_jobs(stamp, out, kShow); });
+      load(free_jobs, [&](auto** out) { return slurm_load_jobs(stamp, out, kShow); });
   if (!message) return std::nullopt;
   stamp = message->last_update;
   return jobs_in(*message);

@@ -48,6 +48,14 @@ inline void free_reservation_name(char* name) {
 #endif
 }
 
+// Slurm 22.05 forgets to free each job's AdminComment.
+inline void free_jobs(job_info_msg_t* message) {
+  for (uint32_t i = 0; message != nullptr && i < message->record_count; ++i) {
+    slurm_xfree(reinterpret_cast<void**>(&message->job_array[i].admin_comment));
+  }
+  slurm_free_job_info_msg(message);
+}
+
 // By number, not job_id_str, which would also take in a whole array or het job.
 template <class Descriptor>
 void address_job(Descriptor& update, uint32_t id) {

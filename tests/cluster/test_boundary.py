@@ -80,3 +80,9 @@ def test_the_real_slurmctld_under_valgrind():
     assert "ERROR SUMMARY" in text
     # Slurm has reports of its own.
     assert not [report for report in re.split(r"==\d+== \n", text) if "nodeslot" in report and " at 0x" in report]
+
+
+def test_a_tick_of_the_watcher_loses_no_memory():
+    sbatch("-H", env=github())
+    run("valgrind", "--leak-check=full", "--show-leak-kinds=definite", "--errors-for-leak-kinds=definite",
+        "--undef-value-errors=no", "--error-exitcode=99", "nodeslot", "watch", "--once", user="slurm")
