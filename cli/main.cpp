@@ -17,6 +17,8 @@ struct Options {
   ApplyOptions apply;
   ExplainOptions explain;
   WatchOptions watch;
+  PauseOptions pause;
+  BumpOptions bump;
   ReapOptions reap;
   DoctorOptions doctor;
   StatusOptions status;
@@ -111,7 +113,7 @@ void add_policy_commands(CommandLine& line, Options& options) {
 
 void add_queue_commands(CommandLine& line, Options& options) {
   CLI::App* watch =
-      line.add("watch", "Keep long-waiting jobs from being overtaken; runs on the controller",
+      line.add("watch", "Choose which waiting job goes next; runs on the controller",
                "nodeslot watch --interval 2s", [&] { return run_watch(options.watch); });
   add_duration(watch, "--interval", options.watch.interval, "The time between ticks (default: 2s)");
   watch->add_flag("--once", options.watch.once, "Run one tick and exit");
@@ -128,6 +130,24 @@ void add_queue_commands(CommandLine& line, Options& options) {
   reap->add_flag("--dry-run", options.reap.dry_run, "List them and cancel nothing");
   add_duration(reap, "--timeout", options.reap.timeout,
                "Stop waiting for Slurm after this (default: 30s)");
+}
+
+void add_chore_commands(CommandLine& line, Options& options) {
+  CLI::App* pause = line.add("pause", "Let a pool's running jobs finish, and make the rest wait",
+                             "nodeslot pause h100 --reason 'driver upgrade' --wait",
+                             [&] { return run_pause(options.pause); });
+  pause->add_option("--reason", options.pause.reason, "What status and why tell those who wait");
+  pause->add_flag("--wait", options.pause.wait, "Return when no job of the pool runs");
+  CLI::App* resume = line.add("resume", "End a pool's pause", "nodeslot resume h100",
+                              [&] { return run_resume(options.pause.pool); });
+  for (CLI::App* command : {pause, resume})
+    command->add_option("POOL", options.pause.pool, "The pool")->required();
+
+  CLI::App* bump = line.add("bump", "Put a waiting job first in its pool, under the caps",
+                            "nodeslot bump --run 4242", [&] { return run_bump(options.bump); });
+  bump->add_option("JOBID", options.bump.job, "The job");
+  bump->add_option("--run", options.bump.run, "Every waiting job of this workflow run instead")
+      ->type_name("ID");
 }
 
 void add_view_commands(CommandLine& line, Options& options) {
@@ -198,6 +218,7 @@ int main(int argc, char** argv) {
                      "nodeslot " VERSION " (built for Slurm " SLURM_VERSION ")");
     add_policy_commands(line, options);
     add_queue_commands(line, options);
+    add_chore_commands(line, options);
     add_view_commands(line, options);
     add_simulate_command(line, options);
     return line.run(argc, argv);

@@ -94,7 +94,8 @@ std::optional<JobChange> change_for(const Waiter& waiter, const Wanted& wanted, 
   const WatchNote was = read_watch_note(job.admin_comment);
   WatchNote note = was;
   const int64_t own_factor = job.site_factor - was.lift;
-  note.lift = std::max<int64_t>(wanted.site_factor.value_or(own_factor) - own_factor, 0);
+  if (!waiter.is_bumped)
+    note.lift = std::max<int64_t>(wanted.site_factor.value_or(own_factor) - own_factor, 0);
   change.gives_up = track_room(note, wanted.has_room, pace, now);
   const auto begin_time = new_begin_time(waiter, wanted, note, now);
   if (note != was) update.admin_comment = write_watch_note(job.admin_comment, note);

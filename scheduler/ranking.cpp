@@ -61,7 +61,8 @@ void estimate_waiting(const Queue& queue, const Estimates& estimates, int64_t no
     const int64_t length = std::min(estimates.length(waiter.origin, waiter.nodes, run.progress),
                                     queue.model().demands[waiter.demand].time_limit);
     ranking.order.push_back(
-        {i, length, false, protect_after && now - waiter.since >= *protect_after});
+        {i, length, false,
+         waiter.is_bumped || (protect_after && now - waiter.since >= *protect_after)});
     if (run.waiting_node_seconds == 0) {
       run.first_submission = std::min(
           run.first_submission, estimates.first_submission(waiter.origin.run).value_or(INT64_MAX));
@@ -131,11 +132,13 @@ void order_by_job(const Queue& queue, std::vector<Ranked>& order) {
   sort_by(order, [&](Ranked& job) {
     const Waiter& waiter = queue.waiters[job.waiter];
     Urgency urgency = Urgency::none;
-    if (job.is_overdue && waiter.may_be_protected) {
+    if (job.is_overdue && waiter.may_be_protected && !waiter.is_bumped) {
       const auto [at, fresh] = rivals.try_emplace(waiter.tier_priority);
       if (fresh) at->second = rivals_of(queue, waiter.tier_priority);
       urgency = urgency_of(waiter, at->second, queue.pool->protect_after.value_or(0));
     }
+    if (waiter.is_bumped && waiter.may_be_protected && queue.pool->uses_gates())
+      urgency = Urgency::starved;
     job.may_reserve = urgency != Urgency::none;
     return std::tuple(-int64_t{waiter.tier_priority}, urgency,
                       job.may_reserve ? waiter.since : -waiter.priority, waiter.id);

@@ -44,6 +44,20 @@ struct WatchOptions {
 };
 int run_watch(const WatchOptions& options);
 
+struct PauseOptions {
+  std::string pool;
+  std::string reason;
+  bool wait = false;
+};
+int run_pause(const PauseOptions& options);
+int run_resume(const std::string& pool_name);
+
+struct BumpOptions {
+  std::string job;
+  std::string run;
+};
+int run_bump(const BumpOptions& options);
+
 struct ReapOptions {
   bool earlier = false;
   bool dry_run = false;

@@ -75,24 +75,37 @@ Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
     if (wait.cause == Cause::over_pool_cap || wait.cause == Cause::over_tier_cap)
       table.styles[i] = Style::red;
     if (wait.is_protected) table.styles[i] = Style::green;
-    table.rows.push_back(
-        {job.label, pool.tiers[wait.tier].name, std::to_string(wait.waiter.nodes),
-         format_duration(waited(job, record, now)),
-         std::string(cause_name(wait.cause)).append(wait.is_protected ? " (protected)" : ""),
-         claim(Claim::repository), claim(Claim::run_id), claim(Claim::ref)});
+    table.rows.push_back({job.label, pool.tiers[wait.tier].name, std::to_string(wait.waiter.nodes),
+                          format_duration(waited(job, record, now)),
+                          std::string(cause_name(wait.cause))
+                              .append(wait.waiter.is_bumped ? " (bumped)"
+                                      : wait.is_protected   ? " (protected)"
+                                                            : ""),
+                          claim(Claim::repository), claim(Claim::run_id), claim(Claim::ref)});
   }
   return table;
+}
+
+// What is out of the ordinary, for the heading.
+std::string remarks(const PoolStatus& pool) {
+  std::string text;
+  if (pool.usage.gpu_cap)
+    text += fmt::format("; {} of its {} in use", pool.usage.gpus_in_use,
+                        counted(*pool.usage.gpu_cap, "GPU"));
+  if (pool.is_paused)
+    text += pool.pause_reason.empty() ? "; paused" : "; paused: " + printable(pool.pause_reason);
+  if (pool.is_in_window) text += "; a window lowers its cap to " + describe_caps(pool.usage);
+  if (pool.control.is_disabled) return text + "; nodeslot is disabled, so new jobs pass untouched";
+  if (!pool.pool->enforced()) return text + "; observed, so no cap is enforced";
+  const bool needs_watcher = pool.pool->uses_gates() || !pool.pool->windows.empty();
+  return text + (needs_watcher && !pool.control.is_watched ? "; no watcher is running" : "");
 }
 
 void print_pool(const PoolStatus& pool, bool all, int64_t now) {
   const Pool& settings = *pool.pool;
   fmt::print("{}: {} in {}, {} down, {} idle{}\n\n{}",
              styled("Pool " + printable(settings.name), Style::bold), counted(pool.nodes, "node"),
-             printable(join(settings.partitions)), pool.down, pool.idle,
-             pool.control.is_disabled ? "; nodeslot is disabled, so new jobs pass untouched"
-             : !settings.enforced()   ? "; observed, so no cap is enforced"
-             : !pool.control.is_watched && settings.uses_gates() ? "; no watcher is running"
-                                                                 : "",
+             printable(join(settings.partitions)), pool.down, pool.idle, remarks(pool),
              usage_table(pool).aligned());
   if (settings.order == Order::runs && !pool.runs.empty()) {
     const size_t runs = all ? pool.runs.size() : std::min(pool.runs.size(), kQueueHead / 2);
@@ -112,7 +125,9 @@ OutputJson usage_json(const std::string& name, const Usage& usage) {
           {"jobs_running", usage.running},
           {"jobs_waiting", usage.waiting},
           {"nodes_waiting", usage.nodes_waiting},
-          {"oldest_wait_seconds", usage.oldest_wait}};
+          {"oldest_wait_seconds", usage.oldest_wait},
+          {"gpus_in_use", usage.gpus_in_use},
+          {"gpu_cap", or_null(usage.gpu_cap)}};
 }
 
 OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
@@ -120,7 +135,7 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   auto record = job.record();
   OutputJson json = OutputJson::object();
   auto& fields = json.get_ref<OutputJson::object_t&>();
-  fields.reserve(13);
+  fields.reserve(14);
   fields.emplace_back("job", job.label);
   fields.emplace_back("name", job.name);
   fields.emplace_back("tier", pool.tiers[wait.tier].name);
@@ -128,6 +143,7 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   fields.emplace_back("wait_seconds", waited(job, record, now));
   fields.emplace_back("cause", cause_name(wait.cause));
   fields.emplace_back("protected", wait.is_protected);
+  fields.emplace_back("bumped", wait.waiter.is_bumped);
   fields.emplace_back("score", record ? OutputJson(record->score) : OutputJson());
   fields.emplace_back("run_url", or_null(record ? run_url(record->identity) : std::nullopt));
   for (const Claim claim : {Claim::repository, Claim::workflow, Claim::run_id, Claim::ref}) {
@@ -147,23 +163,26 @@ OutputJson run_json(const RunStatus& run) {
         identity[claim].empty() ? OutputJson() : OutputJson(identity[claim]);
   }
   json.update(usage_json("", run.usage));
-  json.erase("name");
-  json.erase("cap");
+  for (const char* key : {"name", "cap", "gpus_in_use", "gpu_cap"}) json.erase(key);
   return json;
 }
 
 OutputJson pool_json(const PoolStatus& pool, int64_t now) {
   OutputJson json = usage_json(pool.pool->name, pool.usage);
-  json.update({{"mode", pool.mode_name()},
-               {"partitions", pool.pool->partitions},
-               {"nodes", pool.nodes},
-               {"nodes_down", pool.down},
-               {"nodes_idle", pool.idle},
-               {"watched", pool.control.is_watched},
-               {"tiers", OutputJson::array()},
-               {"queue", OutputJson::array()},
-               {"order", name_of(pool.pool->order)},
-               {"runs", OutputJson::array()}});
+  json.update(
+      {{"mode", pool.mode_name()},
+       {"partitions", pool.pool->partitions},
+       {"nodes", pool.nodes},
+       {"nodes_down", pool.down},
+       {"nodes_idle", pool.idle},
+       {"watched", pool.control.is_watched},
+       {"paused", pool.is_paused},
+       {"pause_reason", pool.pause_reason.empty() ? OutputJson() : OutputJson(pool.pause_reason)},
+       {"window_active", pool.is_in_window},
+       {"tiers", OutputJson::array()},
+       {"queue", OutputJson::array()},
+       {"order", name_of(pool.pool->order)},
+       {"runs", OutputJson::array()}});
   for (const RunStatus& run : pool.runs) json["runs"].push_back(run_json(run));
   for (const TierStatus& tier : pool.tiers) {
     json["tiers"].emplace_back(usage_json(tier.name, tier.usage))["gate_closed"] = tier.gate_closed;

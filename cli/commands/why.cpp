@@ -130,6 +130,7 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
                  {"nodes", wait.waiter.nodes},
                  {"jobs_ahead", wait.jobs_ahead},
                  {"protected", wait.is_protected},
+                 {"bumped", wait.waiter.is_bumped},
                  {"estimated_start", or_null(answer.estimated_start)}});
   }
   if (options.format == Format::json) print_json({{"jobs", list}}, options.follow ? -1 : 2);

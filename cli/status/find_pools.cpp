@@ -8,12 +8,18 @@ namespace nodeslot {
 namespace {
 
 void take_caps(const std::vector<Limit>& limits, Pool& pool) {
+  if (pool.windows.empty()) {
+    const Caps caps = enforced_caps(pool, limits);
+    std::tie(pool.max_nodes, pool.max_gpus) = std::tie(caps.nodes, caps.gpus);
+  }
   for (const Limit& limit : limits) {
     const auto most = static_cast<uint32_t>(std::min<int64_t>(limit.most, UINT32_MAX));
-    if (limit.is_cap_of(pool)) pool.max_nodes = most;
     const Tier* capped = limit.capped_tier(pool);
     for (Tier& tier : pool.tiers) {
       if (&tier == capped) tier.max_nodes = std::min(tier.max_nodes.value_or(most), most);
+      if (limit.resource == Resource::gpus && limit.scope == Limit::Scope::each_account &&
+          limit.name == qos_name(pool.name, tier.name))
+        tier.max_gpus = most;
     }
   }
 }
@@ -23,6 +29,12 @@ Tier bare_tier(std::string_view name, uint32_t priority, std::optional<uint32_t>
 }
 
 }  // namespace
+
+std::set<std::string> noted_accounts(const std::map<std::string, Gate>& gates) {
+  std::set<std::string> accounts;
+  for (const auto& [qos, gate] : gates) accounts.insert(parse_pool_note(gate.note).account);
+  return accounts;
+}
 
 std::vector<Pool> enforced_pools(const std::map<std::string, Gate>& gates,
                                  const EnforcedLimits& enforced, std::string_view cluster_name,

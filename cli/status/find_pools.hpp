@@ -7,7 +7,11 @@
 
 namespace nodeslot {
 
-// The enforced pools, with the caps that Slurm holds now. Their tiers have no conditions.
+// The accounts that the gates' notes name.
+std::set<std::string> noted_accounts(const std::map<std::string, Gate>& gates);
+
+// The enforced pools, with the caps that Slurm holds, or would outside a window.
+// Their tiers have no conditions.
 std::vector<Pool> enforced_pools(const std::map<std::string, Gate>& gates,
                                  const EnforcedLimits& enforced, std::string_view cluster_name,
                                  const Cluster& cluster);

@@ -9,7 +9,7 @@
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/status/find_pools.hpp"
 #include "common/base/error.hpp"
-#include "common/policy/pool_note.hpp"
+#include "common/policy/pause_note.hpp"
 #include "scheduler/forecast.hpp"
 
 namespace nodeslot {
@@ -40,6 +40,18 @@ void LivePools::learn_from_the_past(const std::set<std::string>& accounts) {
   }
 }
 
+std::string LivePools::pause_reason(const PoolAccount& account, const std::string& pool) {
+  const auto [known, fresh] = pause_reasons_.try_emplace(pool);
+  try {
+    if (fresh)
+      known->second =
+          read_pause_note(account.description(), account.cluster).value_or(PauseNote{}).reason;
+  } catch (const Error& error) {
+    fmt::print(stderr, "nodeslot: {}; the reason for the pause is not shown\n", error.what());
+  }
+  return known->second;
+}
+
 void LivePools::refresh() {
   const LocalConfig config = load_local_config();
   // Pools seldom change, and every waiting workflow may be following its job.
@@ -57,8 +69,7 @@ void LivePools::refresh() {
   } catch (const Error& error) {
     fmt::print(stderr, "nodeslot: {}; the caps shown are the last known\n", error.what());
   }
-  std::set<std::string> accounts;
-  for (const auto& [qos, gate] : gates_) accounts.insert(parse_pool_note(gate.note).account);
+  const std::set<std::string> accounts = noted_accounts(gates_);
   EnforcedLimits enforced = limit_reader_.read(accounts);
   pools_ = enforced_pools(gates_, enforced, config.cluster, snapshot_.cluster);
   snapshot_.limits = std::move(enforced.limits);
@@ -71,6 +82,11 @@ void LivePools::refresh() {
   recent_.add(snapshot_);
   if (database_answers_ && !has_history_) learn_from_the_past(accounts);
   statuses_ = statuses_of(pools_, snapshot_, recent_, control_);
+  for (PoolStatus& status : statuses_) {
+    if (!status.is_paused) pause_reasons_.erase(status.pool->name);
+    if (status.is_paused && database_answers_)
+      status.pause_reason = pause_reason({status.pool->account, config.cluster}, status.pool->name);
+  }
 }
 
 std::map<uint32_t, int64_t> LivePools::estimated_starts(const PoolStatus& pool) const {

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "cli/slurm/enforced_limits.hpp"
+#include "cli/slurm/pool_account.hpp"
 #include "cli/status/pool_status.hpp"
 #include "scheduler/accounting.hpp"
 
@@ -22,7 +23,9 @@ class LivePools {
 
  private:
   void learn_from_the_past(const std::set<std::string>& accounts);
+  std::string pause_reason(const PoolAccount& account, const std::string& pool);
 
+  std::map<std::string, std::string> pause_reasons_;  // by pool
   bool database_answers_ = false;
   bool has_history_ = false;
   std::map<std::string, Gate> gates_;

@@ -25,6 +25,10 @@ class Gauges {
     add(scope + "_nodes_in_use", "Nodes in use; a shared node counts once.", labels, usage.in_use);
     if (usage.cap)
       add(scope + "_node_cap", "The most nodes allowed; absent without a cap.", labels, *usage.cap);
+    add(scope + "_gpus_in_use", "GPUs in use, as Slurm charges them.", labels, usage.gpus_in_use);
+    if (usage.gpu_cap)
+      add(scope + "_gpu_cap", "The most GPUs allowed; absent without a cap.", labels,
+          *usage.gpu_cap);
     add(scope + "_jobs_running", "Running jobs.", labels, usage.running);
     add(scope + "_jobs_waiting", "Pending jobs.", labels, usage.waiting);
     add(scope + "_nodes_waiting", "Nodes that the pending jobs ask for.", labels,
@@ -57,6 +61,13 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
     gauges.add("pool_enforced",
                "1 in enforce mode, 0 in observe mode or while nodeslot is disabled.", labels,
                pool.is_enforced() ? 1 : 0);
+    gauges.add("pool_paused", "1 while the pool is paused.", labels, pool.is_paused ? 1 : 0);
+    gauges.add("pool_window_active", "1 while a window lowers the pool's caps.", labels,
+               pool.is_in_window ? 1 : 0);
+    gauges.add("pool_jobs_bumped", "Pending jobs that an operator has put first.", labels,
+               pool.bumped);
+    gauges.add("pool_watched", "1 while a watcher is running.", labels,
+               pool.control.is_watched ? 1 : 0);
     for (const TierStatus& tier : pool.tiers) {
       const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
       gauges.add_usage("tier", both, tier.usage);

@@ -15,10 +15,12 @@ class StatusReader {
     status_.pool = &pool;
     status_.control = control;
     status_.hides_jobs = snapshot.hides_jobs;
+    status_.is_paused = is_paused(pool, snapshot.limits);
   }
 
   PoolStatus read(const Estimates& estimates) {
     list_tiers();
+    read_caps();
     count_nodes();
     count_running();
     const Schedule schedule = make_schedule(queue_, estimates, snapshot_.now);
@@ -36,6 +38,7 @@ class StatusReader {
     for (const Turn& turn : turns) {
       Wait& wait = status_.queue.emplace_back(wait_of(turn));
       wait.jobs_ahead = ahead;
+      status_.bumped += wait.waiter.is_bumped ? 1 : 0;
       if (turn.verdict != Verdict::set_aside) ahead += wait.waiter.job->pending_tasks;
       count_wait(wait.waiter, status_.usage);
       count_wait(wait.waiter, status_.tiers[shown_at_[wait.waiter.tier]].usage);
@@ -59,7 +62,25 @@ class StatusReader {
                                tier->priority,
                                {0, tier_cap(pool_, *tier)},
                                contains(snapshot_.shut_gates, qos_name(pool_.name, tier->name))});
+      status_.tiers.back().usage.gpu_cap = tier->max_gpus;
     }
+  }
+
+  void read_caps() {
+    const Caps own{pool_.max_nodes, pool_.max_gpus};
+    const Caps caps = pool_.windows.empty() ? own : enforced_caps(pool_, snapshot_.limits);
+    std::tie(status_.usage.cap, status_.usage.gpu_cap) = std::tie(caps.nodes, caps.gpus);
+    status_.is_in_window = caps.nodes.value_or(UINT32_MAX) < own.nodes.value_or(UINT32_MAX) ||
+                           caps.gpus.value_or(UINT32_MAX) < own.gpus.value_or(UINT32_MAX);
+  }
+
+  // Whether the job is over a cap only because a window has lowered it.
+  [[nodiscard]] bool waits_for_window(const Waiter& waiter) const {
+    const Limit& limit = queue_.model().meters[waiter.meter].limit;
+    if (!status_.is_in_window || !limit.is_on_account_of(pool_)) return false;
+    return waiter.nodes <= pool_.max_nodes.value_or(UINT32_MAX) &&
+           (limit.resource == Resource::nodes ||
+            (limit.resource == Resource::gpus && limit.most < pool_.max_gpus.value_or(UINT32_MAX)));
   }
 
   void count_nodes() {
@@ -75,16 +96,18 @@ class StatusReader {
   void count_running() {
     NodeSet in_pool;
     for (const Job& job : snapshot_.jobs) {
-      if (job.state == Job::State::running && job.account == pool_.account)
-        in_pool.insert(job.nodes.begin(), job.nodes.end());
+      if (job.state != Job::State::running || job.account != pool_.account) continue;
+      in_pool.insert(job.nodes.begin(), job.nodes.end());
+      status_.usage.gpus_in_use += job.resources.gpus;
     }
-    status_.usage = {static_cast<uint32_t>(in_pool.size()), pool_.max_nodes,
-                     static_cast<uint32_t>(queue_.running.size())};
+    status_.usage.in_use = static_cast<uint32_t>(in_pool.size());
+    status_.usage.running = static_cast<uint32_t>(queue_.running.size());
     std::vector<NodeSet> in_tier(pool_.tiers.size());
     for (const Started& job : queue_.running) {
       in_tier[job.tier].insert(job.nodes.begin(), job.nodes.end());
       Usage& usage = status_.tiers[shown_at_[job.tier]].usage;
       ++usage.running;
+      usage.gpus_in_use += queue_.model().demands[job.demand].parts.front().total.gpus;
       usage.in_use = static_cast<uint32_t>(in_tier[job.tier].size());
     }
   }
@@ -135,6 +158,7 @@ class StatusReader {
       case Obstacle::dependency: return Cause::dependency;
       case Obstacle::not_due: return Cause::begin_time;
       case Obstacle::over_limit:
+        if (waits_for_window(wait.waiter)) return Cause::window;
         return blame(wait.waiter.meter, Cause::over_pool_cap, Cause::over_tier_cap, wait);
       case Obstacle::partition_down: return Cause::partition_down;
       case Obstacle::too_few_nodes: return Cause::nodes_down;
@@ -155,7 +179,9 @@ class StatusReader {
     const bool is_gated = gate_closed && has_gate(waiter.job->licences);
     wait.is_protected = gate_closed && (turn.verdict == Verdict::reserved ||
                                         (turn.verdict == Verdict::starts && turn.may_reserve));
-    if (turn.verdict == Verdict::set_aside) {
+    if (status_.is_paused && waiter.job->priority != 0) {
+      wait.cause = Cause::paused;
+    } else if (turn.verdict == Verdict::set_aside) {
       wait.cause = cause_of_obstacle(wait);
     } else if (turn.verdict == Verdict::held && is_gated) {
       wait.cause = Cause::gate;
@@ -186,7 +212,7 @@ std::string_view cause_name(Cause cause) {
   constexpr std::array kNames = {"held",          "dependency",     "begin-time", "over-pool-cap",
                                  "over-tier-cap", "partition-down", "nodes-down", "slurm-limit",
                                  "gate",          "tier-cap",       "pool-full",  "nodes-busy",
-                                 "scheduler",     "stalled"};
+                                 "scheduler",     "stalled",        "paused",     "window"};
   return kNames.at(static_cast<size_t>(cause));
 }
 

@@ -22,6 +22,8 @@ enum class Cause : uint8_t {
   nodes_busy,
   scheduler,
   stalled,
+  paused,
+  window,
 };
 // A stable name, for scripts.
 std::string_view cause_name(Cause cause);
@@ -39,6 +41,8 @@ struct Usage {
   uint32_t waiting = 0;
   uint32_t nodes_waiting = 0;
   int64_t oldest_wait = 0;  // of the jobs that could start
+  int64_t gpus_in_use = 0;
+  std::optional<uint32_t> gpu_cap = {};
 
   [[nodiscard]] uint32_t free() const {
     return cap.value_or(UINT32_MAX) - std::min(in_use, cap.value_or(0));
@@ -74,6 +78,10 @@ struct PoolStatus {
   const Pool* pool = nullptr;
   Control control;
   bool hides_jobs = false;
+  bool is_paused = false;
+  std::string pause_reason;
+  bool is_in_window = false;  // the caps in `usage` are lower than the pool's own
+  uint32_t bumped = 0;
   Usage usage;
   uint32_t nodes = 0;
   uint32_t down = 0;

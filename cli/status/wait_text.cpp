@@ -97,6 +97,14 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
           "waits for their return.",
           pool.down, name, pool.nodes);
     case Cause::slurm_limit: return describe_limit(wait);
+    case Cause::paused:
+      return fmt::format(
+          "Pool {} is paused{}. It keeps its place, and waits for `nodeslot resume`.", name,
+          pool.pause_reason.empty() ? "" : ": " + printable(pool.pause_reason));
+    case Cause::window:
+      return fmt::format(
+          "At this time of the week pool {} is capped at {}, so it waits for the cap to rise.",
+          name, describe_caps(pool.usage));
     case Cause::stalled: return describe_stall(job, now);
     case Cause::gate: return describe_gate(wait, tier, name, ahead);
     case Cause::tier_cap:
@@ -121,11 +129,19 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
 
 }  // namespace
 
+std::string describe_caps(const Usage& usage) {
+  Strings caps;
+  if (usage.cap) caps.push_back(counted(*usage.cap, "node"));
+  if (usage.gpu_cap) caps.push_back(counted(*usage.gpu_cap, "GPU"));
+  return join(caps, " and ");
+}
+
 WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
   const Wait& wait = pool.queue.at(position);
   WaitText text{fmt::format("Needs {}. {}", counted(wait.waiter.nodes, "node"),
                             describe_cause(pool, position, now)),
                 ""};
+  if (wait.waiter.is_bumped) text.facts += " An operator has bumped it to the front.";
   const auto protect_after = pool.pool->protect_after;
   if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none)
     return text;
@@ -135,7 +151,8 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
                       : " No watcher is running, so smaller jobs can overtake it.";
   } else if (wait.is_protected) {
     text.facts += " It is protected from overtaking.";
-  } else if (protect_after && pool.pool->order == Order::jobs && wait.waiter.may_be_protected) {
+  } else if (protect_after && pool.pool->order == Order::jobs && wait.waiter.may_be_protected &&
+             !wait.waiter.is_bumped) {
     const int64_t left = wait.waiter.since + *protect_after - now;
     if (left > 0) {
       text.countdown = fmt::format("Protected from overtaking in {}.", format_duration(left));

@@ -11,6 +11,9 @@ struct WaitText {
 };
 WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now);
 
+// Such as "4 nodes and 16 GPUs".
+std::string describe_caps(const Usage& usage);
+
 std::string describe_estimate(int64_t seconds_to_start);
 
 // Nothing unless the identity is of GitHub's form, since a workflow can put any text there.

@@ -13,7 +13,8 @@ Watcher::Watcher(double interval, std::string metrics_file)
     : pace_(interval),
       metrics_file_(std::move(metrics_file)),
       state_(load_local_config()),
-      queue_depth_(queue_depth(load_local_config().scheduler_parameters)) {}
+      queue_depth_(queue_depth(load_local_config().scheduler_parameters)),
+      windows_(load_local_config().cluster) {}
 
 bool Watcher::tick() {
   // Kept through damage to the files, as in the plugin.
@@ -51,7 +52,11 @@ bool Watcher::look_after_pools(Snapshot& snapshot) {
   const bool has_waiters = std::any_of(snapshot.jobs.begin(), snapshot.jobs.end(), [&](auto& job) {
     return job.state == Job::State::pending && accounts.contains(job.account);
   });
-  snapshot.limits = has_waiters ? limits_.read(accounts).limits : std::vector<Limit>{};
+  const bool has_windows = std::any_of(pools.begin(), pools.end(),
+                                       [](const Pool& pool) { return !pool.windows.empty(); });
+  snapshot.limits = has_waiters || has_windows || !metrics_file_.empty()
+                        ? limits_.read(accounts).limits
+                        : std::vector<Limit>{};
   recent_.add(snapshot);
   if (has_waiters && std::any_of(pools.begin(), pools.end(),
                                  [](const Pool& pool) { return pool.order == Order::runs; }))
@@ -62,6 +67,7 @@ bool Watcher::look_after_pools(Snapshot& snapshot) {
   Strings left_over = gate_reservations(snapshot);
   for (const Pool& pool : pools) {
     went_well = look_after(pool, snapshot) && went_well;
+    went_well = windows_.keep(pool, snapshot.limits, snapshot.now, log_) && went_well;
     std::erase(left_over, gate_reservation(pool.name));
   }
   for (const std::string& name : left_over) {

@@ -7,6 +7,7 @@
 #include "cli/slurm/snapshot_reader.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/watch/watch_log.hpp"
+#include "cli/watch/window_keeper.hpp"
 #include "scheduler/operations.hpp"
 #include "scheduler/recent_jobs.hpp"
 
@@ -33,6 +34,7 @@ class Watcher {
   std::string metrics_file_;
   StateFolder state_;
   uint64_t queue_depth_;
+  WindowKeeper windows_;
   WatchLog log_;
   SnapshotReader slurm_;
   LimitReader limits_;

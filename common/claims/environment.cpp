@@ -23,6 +23,8 @@ bool is_plain(unsigned char c) {
          c == '.' || c == '_' || c == '-';
 }
 
+}  // namespace
+
 std::string percent_decode(std::string_view text, size_t limit) {
   if (text.find('%') == std::string_view::npos) return std::string(text.substr(0, limit));
   std::string out;
@@ -35,8 +37,6 @@ std::string percent_decode(std::string_view text, size_t limit) {
   }
   return out;
 }
-
-}  // namespace
 
 std::string_view claim_name(Claim claim) { return kNames.at(static_cast<size_t>(claim)); }
 

@@ -78,6 +78,9 @@ RawClaims read_claims(const Environment& environment, std::string_view client,
 // All claims share one variable, so setting it replaces every claim of an outer job.
 constexpr const char* kClaimsVariable = "NODESLOT_CLAIMS";
 
+// Stops at `limit` bytes. A % that starts no escape stays.
+std::string percent_decode(std::string_view text, size_t limit);
+
 // "v=1,name=value,...". Values are percent-encoded, since prolog scripts inherit them.
 std::string encode_claims(const RawClaims& claims);
 // Skips names that it does not know. Gives nothing for another version of the encoding.
