@@ -24,6 +24,7 @@ struct Association {
   Strings qos;                       // in effect, inherited or not
   bool has_own_qos = false;
   std::string default_qos;
+  std::optional<uint32_t> gpu_cap = {};  // GrpTRES=gres/gpu
 };
 
 struct SlurmUser {

@@ -1,3 +1,4 @@
+#include <ctime>
 #include <iostream>
 #include <thread>
 
@@ -48,6 +49,8 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
   site.cluster = load_cluster();
   site.accounting = load_accounting(site.cluster.name());
   site.jobs = load_jobs();
+  site.now = std::time(nullptr);
+  site.groups = members_of(policy.runner_groups);
   check_site(site, uid_of, plan.findings);
   // Every release reads version 1.
   if (const uint32_t format = active_format_of(site.policy); format > 1 && can_ask_plugin(site)) {

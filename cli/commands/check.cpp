@@ -7,8 +7,12 @@ namespace nodeslot {
 
 int run_check(const std::string& policy_path) {
   const Policy policy = load_policy(policy_path);
-  fmt::print("{} is valid: {}, {}, {}.\n", printable(policy_path),
-             counted(policy.runner_users.size(), "runner user"),
+  Strings runners;
+  if (!policy.runner_users.empty())
+    runners.push_back(counted(policy.runner_users.size(), "runner user"));
+  if (!policy.runner_groups.empty())
+    runners.push_back(counted(policy.runner_groups.size(), "runner group"));
+  fmt::print("{} is valid: {}, {}, {}.\n", printable(policy_path), join(runners, ", "),
              counted(policy.pools.size(), "pool"), counted(policy.tier_count(), "tier"));
   return 0;
 }

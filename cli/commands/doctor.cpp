@@ -84,6 +84,9 @@ void examine_cluster(const LocalConfig& config, const std::string& policy_path,
 
   site.policy = active ? active->policy : *written;
   site.active = site.policy;
+  site.now = std::time(nullptr);
+  site.groups = members_of(site.policy.runner_groups);
+  if (written) site.groups.merge(members_of(written->runner_groups));
   check_site(site, uid_of, findings);
   if (active) check_drift(site, active->policy, written, uid_of, findings);
 }

@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/provision/policy_file.hpp"
+#include "cli/provision/runner_groups.hpp"
 #include "cli/users.hpp"
 #include "common/base/error.hpp"
 #include "common/io/json_output.hpp"
@@ -27,6 +28,7 @@ struct Explanation {
 Request resolve_offline(Policy& policy, const ExplainOptions& options, const std::string& user) {
   Request request;
   request.uid = UINT32_MAX;
+  expand_groups(policy, members_of(policy.runner_groups));
   uint32_t next = 0;
   for (RunnerUser& runner : policy.runner_users) {
     runner.uid = next++;

@@ -35,6 +35,7 @@ int run_init(const std::string& policy_path, const InitOptions& options) {
   const std::string text = starter_policy(site, users, options.partitions);
   site.policy = read_policy(yaml::parse(text, "the new policy"), "the new policy");
   Findings findings;
+  site.groups = members_of(site.policy.runner_groups);
   resolve_policy(site, uid_of, findings);
   replace_file(policy_path, text);
 

@@ -47,12 +47,18 @@ struct NodeCap {
   bool operator==(const NodeCap&) const = default;
 };
 
+struct GpuCap {
+  std::optional<uint32_t> gpus;  // nothing lifts the cap
+  bool operator==(const GpuCap&) const = default;
+};
+
 // What is absent stays as it is.
 struct AssociationEdit {
   std::optional<Strings> qos = {};              // an empty list inherits the parent's
   std::optional<std::string> default_qos = {};  // an empty name clears it
   std::optional<NodeCap> cap = {};
   std::optional<std::string> parent = {};
+  std::optional<GpuCap> gpu_cap = {};
 
   [[nodiscard]] bool empty() const { return *this == AssociationEdit{}; }
   bool operator==(const AssociationEdit&) const = default;

@@ -1,6 +1,7 @@
 // Tiers' options and runner users, against what slurmdbd holds.
 #include <fmt/core.h>
 
+#include "cli/provision/pool_caps.hpp"
 #include "cli/provision/site.hpp"
 
 namespace nodeslot {
@@ -28,6 +29,19 @@ void check_tier_options(const Site& site, const Tier& tier, Findings& findings) 
   }
 }
 
+void check_gpus_are_tracked(const Site& site, const Pool& pool, Findings& findings) {
+  const bool caps_gpus = ever_caps(pool, &Caps::gpus) ||
+                         std::any_of(pool.tiers.begin(), pool.tiers.end(),
+                                     [](const Tier& tier) { return tier.max_gpus.has_value(); });
+  // slurmdbd knows a TRES for good once any of its clusters has tracked it.
+  if (!caps_gpus || (contains(site.accounting.tres, kGpuTres) &&
+                     contains(site.cluster.config.words("AccountingStorageTRES"), kGpuTres)))
+    return;
+  findings.add(pool.enforced() ? Level::blocker : Level::warning, "gpus-untracked",
+               fmt::format("pool {} has a max_gpus, but Slurm does not track gres/gpu", pool.name),
+               "add gres/gpu to AccountingStorageTRES in slurm.conf, and restart slurmctld");
+}
+
 void check_runner(const Site& site, const RunnerUser& runner, Findings& findings) {
   const auto user = site.accounting.users.find(lower(runner.name));
   bool powerful = runner.uid == 0;
@@ -48,7 +62,15 @@ void check_runner(const Site& site, const RunnerUser& runner, Findings& findings
 }  // namespace
 
 void check_accounting(const Site& site, Findings& findings) {
-  for (const Tier& tier : site.policy.pools.at(0).tiers) check_tier_options(site, tier, findings);
+  Findings of_tiers;
+  for (const Pool& pool : site.policy.pools) {
+    check_gpus_are_tracked(site, pool, findings);
+    for (const Tier& tier : pool.tiers) check_tier_options(site, tier, of_tiers);
+  }
+  // Pools that share a tier share its findings.
+  for (Finding& finding : of_tiers.all) {
+    if (!contains(findings.all, finding)) findings.all.push_back(std::move(finding));
+  }
   for (const RunnerUser& runner : site.policy.runner_users) check_runner(site, runner, findings);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/provision/ownership.hpp"
+#include "cli/provision/pool_caps.hpp"
 
 namespace nodeslot {
 namespace {
@@ -19,9 +20,11 @@ bool is_within(const Accounting& accounting, std::string account, const std::str
 bool caps_miss(const Site& site, const Pool& pool, const Job& job) {
   const auto placed = split_qos_name(job.qos);
   if (job.state == Job::State::ended || !placed || !owns_qos(site, job.qos)) return false;
-  const bool caps_tiers = std::any_of(pool.tiers.begin(), pool.tiers.end(),
-                                      [](const Tier& tier) { return tier.max_nodes.has_value(); });
-  return (pool.max_nodes && !is_within(site.accounting, job.account, pool.account)) ||
+  const bool caps_tiers = std::any_of(pool.tiers.begin(), pool.tiers.end(), [](const Tier& tier) {
+    return tier.max_nodes || tier.max_gpus;
+  });
+  const bool caps_pool = ever_caps(pool, &Caps::nodes) || ever_caps(pool, &Caps::gpus);
+  return (caps_pool && !is_within(site.accounting, job.account, pool.account)) ||
          (caps_tiers && (placed->pool != pool.name || job.account != pool.account));
 }
 

@@ -1,6 +1,7 @@
 // Partitions that override a pool's caps, shut its jobs out, or lead round it.
 #include <fmt/core.h>
 
+#include "cli/provision/pool_caps.hpp"
 #include "cli/provision/site.hpp"
 
 namespace nodeslot {
@@ -25,10 +26,23 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
                  fmt::format("sacctmgr modify qos {} set {}", partition.qos, clear));
   };
   const std::string pool_cap = fmt::format("pool {}'s cap", pool.name);
-  if (pool.max_nodes && limits.node_limit("GrpTRES")) {
+  const bool caps_nodes = ever_caps(pool, &Caps::nodes);
+  const bool caps_gpus = ever_caps(pool, &Caps::gpus);
+  if (caps_gpus && limits.limits("GrpTRES").contains(kGpuTres)) {
+    report(fatal_for(pool), "GrpTRES=gres/gpu", pool_cap, "GrpTRES=gres/gpu=-1");
+  }
+  if (!pool.windows.empty() && contains(split(setting(limits.options, "Flags")), "DenyOnLimit")) {
+    findings.add(Level::warning, "partition-qos",
+                 fmt::format("partition {}'s QoS {} has DenyOnLimit, so during pool {}'s windows "
+                             "Slurm refuses a job that would fit after them",
+                             partition.name, partition.qos, pool.name),
+                 fmt::format("sacctmgr modify qos {} set Flags-=DenyOnLimit", partition.qos));
+  }
+  if (caps_nodes && limits.node_limit("GrpTRES")) {
     report(fatal_for(pool), "GrpTRES=node", pool_cap, "GrpTRES=node=-1");
   }
-  if (pool.max_nodes && parse_real(setting(limits.options, "LimitFactor")).value_or(1) != 1) {
+  if ((caps_nodes || caps_gpus) &&
+      parse_real(setting(limits.options, "LimitFactor")).value_or(1) != 1) {
     report(fatal_for(pool), "LimitFactor", pool_cap, "LimitFactor=-1");
   }
   for (const Tier& tier : pool.tiers) {
@@ -38,6 +52,10 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
     if (tier.max_nodes && limits.node_limit("MaxTRESPerAccount")) {
       report(fatal_for(pool), "MaxTRESPerAccount=node", fmt::format("tier {}'s cap", tier.name),
              "MaxTRESPerAccount=node=-1" + or_flag);
+    }
+    if (tier.max_gpus && limits.limits("MaxTRESPerAccount").contains(kGpuTres)) {
+      report(fatal_for(pool), "MaxTRESPerAccount=gres/gpu", fmt::format("tier {}'s cap", tier.name),
+             "MaxTRESPerAccount=gres/gpu=-1" + or_flag);
     }
     for (const auto& [option, value] : tier.qos) {
       const bool is_limit = option.starts_with("Max") || option.starts_with("Grp");

@@ -11,6 +11,38 @@ namespace {
 
 using Level = Finding::Level;
 
+const RunnerUser* runner_named(const Policy& policy, const std::string& name) {
+  const auto found = std::find_if(policy.runner_users.begin(), policy.runner_users.end(),
+                                  [&](const RunnerUser& user) { return user.name == name; });
+  return found == policy.runner_users.end() ? nullptr : &*found;
+}
+
+std::string users_of(const Tier& tier) {
+  for (const Condition& condition : tier.when) {
+    if (condition.key == Key::user) return join(condition.patterns);
+  }
+  return "";
+}
+
+void check_membership(const Policy& now, const Policy& active, Findings& findings) {
+  for (const RunnerUser& user : now.runner_users) {
+    if (runner_named(active, user.name) != nullptr) continue;
+    findings.add(
+        Level::broken, "drift-group",
+        fmt::format("{} has joined group {} since the last apply, so no cap holds for its jobs",
+                    user.name, user.group),
+        "nodeslot apply");
+  }
+  for (const RunnerUser& user : active.runner_users) {
+    if (runner_named(now, user.name) != nullptr) continue;
+    findings.add(
+        Level::warning, "drift-group",
+        fmt::format("{} has left group {} since the last apply, and its jobs are still managed",
+                    user.name, user.group),
+        "nodeslot apply");
+  }
+}
+
 void check_resolution(const Policy& now, const Policy& active, Findings& findings) {
   const auto report = [&](Level level, std::string_view what, const auto& was, const auto& is) {
     if (was == is) return;
@@ -18,14 +50,20 @@ void check_resolution(const Policy& now, const Policy& active, Findings& finding
                  fmt::format("{} was {} at the last apply, and is now {}", what, was, is),
                  "nodeslot apply");
   };
-  for (size_t i = 0; i < now.runner_users.size(); ++i) {
-    const RunnerUser& user = now.runner_users[i];
-    if (user.uid != UINT32_MAX)
-      report(Level::broken, "the uid of " + user.name, active.runner_users[i].uid, user.uid);
+  for (const RunnerUser& user : now.runner_users) {
+    const RunnerUser* before = runner_named(active, user.name);
+    if (before != nullptr && user.uid != UINT32_MAX)
+      report(Level::broken, "the uid of " + user.name, before->uid, user.uid);
   }
   for (size_t i = 0; i < now.pools.size(); ++i) {
     report(Level::warning, fmt::format("the size of pool {}", now.pools[i].name),
            active.pools[i].size(), now.pools[i].size());
+    for (size_t tier = 0; tier < now.pools[i].tiers.size(); ++tier) {
+      const Tier& is = now.pools[i].tiers[tier];
+      report(Level::warning,
+             fmt::format("the list of users of pool {}'s tier {}", now.pools[i].name, is.name),
+             users_of(active.pools[i].tiers.at(tier)), users_of(is));
+    }
   }
   // A job that names no partition would reach the new default unseen.
   const Pool* entered = now.pool_of(now.default_partition);
@@ -39,6 +77,7 @@ void check_resolution(const Policy& now, const Policy& active, Findings& finding
 
 void check_drift(Site site, const Policy& active, const std::optional<Policy>& written,
                  const UidLookup& uid_of, Findings& findings) {
+  check_membership(site.policy, active, findings);
   check_resolution(site.policy, active, findings);
   for (const Change& change : plan_changes(site, true, findings)) {
     const Strings command = sacctmgr_arguments(change, site.cluster);

@@ -17,6 +17,17 @@ inline bool owns_account(const Site& site, const std::string& account) {
          found->second.find(account_mark(site)) != std::string::npos;
 }
 
+// Beside that mark, while the account's limit on GPUs is nodeslot's and not the site's own.
+inline std::string gpu_cap_mark(const Site& site) {
+  return "[nodeslot " + site.cluster.name() + " gpus]";
+}
+
+inline bool owns_gpu_cap(const Site& site, const std::string& account) {
+  const auto found = site.accounting.account_descriptions.find(account);
+  return found != site.accounting.account_descriptions.end() &&
+         found->second.find(gpu_cap_mark(site)) != std::string::npos;
+}
+
 inline bool owns_qos(const Site& site, const std::string& qos) {
   const auto gate = site.accounting.gates.find(qos);
   return gate != site.accounting.gates.end() && gate->second.cluster == site.cluster.name();

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "cli/provision/pool_caps.hpp"
 #include "cli/provision/qos_block.hpp"
+#include "cli/provision/window_block.hpp"
 #include "common/base/duration.hpp"
 #include "common/base/error.hpp"
 #include "common/claims/claims.hpp"
@@ -23,8 +25,9 @@ struct Alphabet {
   size_t longest;
 };
 constexpr Alphabet kOwnNames{"a-z, 0-9 and _", "_", false, 40};
-// These reach sacctmgr, which lowercases accounts and gives other characters a meaning.
-constexpr Alphabet kAccountNames{"a-z, 0-9 and _.-", "_.-", false, 100};
+// These reach sacctmgr, which splits at commas, drops quotes, expands brackets and prints `|`
+// between columns.
+constexpr Alphabet kAccountNames{"letters, digits and _.:@+/#%&-", "_.:@+/#%&-", true, 100};
 constexpr Alphabet kSystemNames{"letters, digits and _.@+-", "_.@+-", true, 100};
 
 std::string checked_name(const Field& field, const std::string& name, const Alphabet& alphabet) {
@@ -59,6 +62,13 @@ bool is_short_enough(const Field& field, size_t count) {
 void read_runner_users(const Field& list, Policy& policy) {
   for (const Field& item : list.items()) {
     const std::string name = read_name(item, kSystemNames);
+    if (name.starts_with('@')) {
+      if (name == "@") item.expected("a group's name after the @");
+      if (!contains(policy.runner_groups, name.substr(1))) {
+        policy.runner_groups.push_back(name.substr(1));
+      }
+      continue;
+    }
     const auto same = [&](const RunnerUser& user) { return user.name == name; };
     if (std::none_of(policy.runner_users.begin(), policy.runner_users.end(), same)) {
       policy.runner_users.push_back({name, 0});
@@ -77,8 +87,8 @@ void read_pool(const Field& field, int version, Policy& policy) {
   Pool pool;
   pool.order = version == 1 ? Order::jobs : Order::runs;
   pool.name = checked_name(field, field.key(), kOwnNames);
-  if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "order",
-                       "protect_after", "tie_break", "mode"})) {
+  if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "max_gpus",
+                       "windows", "order", "protect_after", "tie_break", "mode", "tiers"})) {
     const auto partitions = field.required("partitions", "[gpu]");
     for (const Field& item : partitions ? partitions->items() : std::vector<Field>{}) {
       const std::string name = read_name(item, kSystemNames);
@@ -90,8 +100,9 @@ void read_pool(const Field& field, int version, Policy& policy) {
       pool.partitions.push_back(name);
     }
     const auto account = field.required("account", "ci-" + printable(pool.name));
-    pool.account = read_name(account, kAccountNames);
-    pool.parent_account = read_name(field.optional("parent_account"), kAccountNames);
+    // Slurm keeps accounts in lower case, and takes them in any.
+    pool.account = lower(read_name(account, kAccountNames));
+    pool.parent_account = lower(read_name(field.optional("parent_account"), kAccountNames));
     if (account && !pool.account.empty()) {
       const auto shares = [&](const Pool& other) { return other.account == pool.account; };
       if (pool.account == "root" || pool.account == pool.parent_account ||
@@ -102,6 +113,8 @@ void read_pool(const Field& field, int version, Policy& policy) {
       }
     }
     pool.max_nodes = read_count(field.optional("max_nodes"), 1, kMaxNodeCount);
+    pool.max_gpus = read_count(field.optional("max_gpus"), 1, kMaxGpuCount);
+    if (const auto windows = field.optional("windows")) pool.windows = read_windows(*windows, pool);
     if (const auto order = field.optional("order")) {
       pool.order = order->word<Order>().value_or(pool.order);
     }
@@ -121,7 +134,12 @@ void read_pool(const Field& field, int version, Policy& policy) {
 // A user or pool that the policy does not have is a typo, and would silently never match.
 void check_known(const Field& item, Key key, const std::string& pattern, const Policy& policy) {
   Strings known;
-  if (key == Key::user) {
+  if (key == Key::user && pattern.starts_with('@')) {
+    if (contains(policy.runner_groups, pattern.substr(1))) return;
+    return item.problem(fmt::format("group {} is not in runner_users; add it", quote(pattern)));
+  }
+  // Only apply knows a group's members.
+  if (key == Key::user && policy.runner_groups.empty()) {
     for (const RunnerUser& user : policy.runner_users) known.push_back(user.name);
   } else if (key == Key::pool) {
     for (const Pool& pool : policy.pools) known.push_back(pool.name);
@@ -152,6 +170,10 @@ std::vector<Condition> read_when(const Field& when, const Policy& policy) {
         item.expected("a size such as 4, 2-8 or 9-");
       }
     }
+    if (*key != Key::user) continue;
+    // expand_groups() takes whatever follows a group for its members.
+    std::stable_partition(condition.patterns.begin(), condition.patterns.end(),
+                          [](const std::string& pattern) { return !pattern.starts_with('@'); });
   }
   return conditions;
 }
@@ -169,10 +191,10 @@ void read_tier_cap(const Field& field, Tier& tier) {
   tier.max_nodes = static_cast<uint32_t>(percent);
 }
 
-Tier read_tier(const Field& field, bool last, const Strings& names,
-               const std::vector<Tier>& earlier, const Policy& policy) {
+Tier read_tier(const Field& field, bool last, QosContext context, const std::vector<Tier>& earlier,
+               const Policy& policy) {
   Tier tier;
-  if (!field.is_map_of({"name", "when", "priority", "max_nodes", "qos"})) return tier;
+  if (!field.is_map_of({"name", "when", "priority", "max_nodes", "max_gpus", "qos"})) return tier;
   const auto name = field.required("name", "default");
   tier.name = read_name(name, kOwnNames);
   const auto same_name = [&](const Tier& other) { return other.name == tier.name; };
@@ -188,20 +210,28 @@ Tier read_tier(const Field& field, bool last, const Strings& names,
   }
   tier.priority = read_count(field.required("priority", "100"), 0, INT32_MAX).value_or(0);
   if (const auto cap = field.optional("max_nodes")) read_tier_cap(*cap, tier);
-  if (const auto qos = field.optional("qos")) tier.qos = read_qos_block(*qos, names);
+  tier.max_gpus = read_count(field.optional("max_gpus"), 1, kMaxGpuCount);
+  context.tier_caps_gpus = tier.max_gpus.has_value();
+  if (const auto qos = field.optional("qos")) tier.qos = read_qos_block(*qos, context);
   return tier;
 }
 
-std::vector<Tier> read_tiers(const Field& list, const Policy& policy) {
+std::vector<Tier> read_tiers(const Field& list, const std::vector<Pool*>& pools,
+                             const Policy& policy) {
   std::vector<Tier> tiers;
   const std::vector<Field> items = list.items();
   if (!is_short_enough(list, items.size())) return tiers;
-  Strings names;
-  for (const Field& item : items) {
-    if (const yaml::Node* name = item.node().find("name")) names.emplace_back(trim(name->text));
+  QosContext context;
+  for (const Pool* pool : pools) {
+    context.pool_caps_gpus = context.pool_caps_gpus || ever_caps(*pool, &Caps::gpus);
+    context.pool_has_windows = context.pool_has_windows || !pool->windows.empty();
   }
   for (const Field& item : items) {
-    tiers.push_back(read_tier(item, &item == &items.back(), names, tiers, policy));
+    if (const yaml::Node* name = item.node().find("name"))
+      context.tier_names.emplace_back(trim(name->text));
+  }
+  for (const Field& item : items) {
+    tiers.push_back(read_tier(item, &item == &items.back(), context, tiers, policy));
   }
   for (size_t i = 0; i < items.size(); ++i) {
     if (preempts_itself(tiers, tiers[i])) {
@@ -209,6 +239,25 @@ std::vector<Tier> read_tiers(const Field& list, const Policy& policy) {
     }
   }
   return tiers;
+}
+
+// After every pool is read, since a `when` may name any of them. `fields` are the pools'.
+void read_all_tiers(const Field& root, const std::vector<Field>& fields, Policy& policy) {
+  std::vector<Pool*> sharing;
+  for (size_t i = 0; i < policy.pools.size(); ++i) {
+    Pool& pool = policy.pools[i];
+    if (const auto own = fields[i].optional("tiers")) {
+      pool.tiers = read_tiers(*own, {&pool}, policy);
+    } else {
+      sharing.push_back(&pool);
+    }
+  }
+  const auto list = sharing.empty() && !policy.pools.empty()
+                        ? root.optional("tiers")
+                        : root.required("tiers", "[{name: default, priority: 100}]");
+  if (!list) return;
+  const std::vector<Tier> shared = read_tiers(*list, sharing, policy);
+  for (Pool* pool : sharing) pool->tiers = shared;
 }
 
 Policy read_root(const Field& root) {
@@ -219,17 +268,15 @@ Policy read_root(const Field& root) {
   }
   const int version = root.require_version(kNewestPolicyVersion);
   if (const auto users = root.required("runner_users", "[gha]")) read_runner_users(*users, policy);
+  std::vector<Field> entries;
   if (const auto pools = root.required("pools", "{h100: {partitions: [gpu], account: ci-h100}}")) {
-    const std::vector<Field> entries = pools->entries();
+    entries = pools->entries();
     if (entries.empty()) pools->expected("a map from each pool's name to its settings");
     if (is_short_enough(*pools, entries.size())) {
       for (const Field& pool : entries) read_pool(pool, version, policy);
     }
   }
-  if (const auto tiers = root.required("tiers", "[{name: default, priority: 100}]")) {
-    const std::vector<Tier> shared = read_tiers(*tiers, policy);
-    for (Pool& pool : policy.pools) pool.tiers = shared;
-  }
+  read_all_tiers(root, entries, policy);
   if (const auto field = root.optional("max_score")) {
     policy.max_score = parse_real(field->node().digits()).value_or(-1);
     if (policy.max_score < 0 || policy.max_score > kMaxScoreLimit) {

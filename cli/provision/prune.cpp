@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/provision/ownership.hpp"
+#include "cli/provision/reconcile.hpp"
 
 namespace nodeslot {
 namespace {
@@ -20,7 +21,8 @@ Strings left_over_qos(const Site& site) {
 
 bool has_left_over_cap(const Site& site, const Association& association) {
   const auto uses = [&](const Pool& pool) { return pool.account == association.account; };
-  return association.user.empty() && association.node_cap &&
+  return association.user.empty() &&
+         (association.node_cap || owns_gpu_cap(site, association.account)) &&
          owns_account(site, association.account) &&
          std::none_of(site.policy.pools.begin(), site.policy.pools.end(), uses);
 }
@@ -66,7 +68,9 @@ Changes plan_pruning(const Site& site, bool prune, Findings& findings) {
   for (const Association& association : site.accounting.associations) {
     if (has_left_over_cap(site, association) &&
         may_go("the cap on account", association.account, &Job::account)) {
-      changes.push_back(edit_of(association, {.cap = NodeCap{}}));
+      if (association.node_cap) changes.push_back(edit_of(association, {.cap = NodeCap{}}));
+      const Changes release = release_gpu_cap(site, association.account);
+      changes.insert(changes.end(), release.begin(), release.end());
     }
   }
   return changes;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "cli/provision/pool_caps.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/qos_options.hpp"
 
@@ -31,7 +32,8 @@ std::string as_text(const yaml::Node& node, Kind kind) {
   return join(items);
 }
 
-void refuse_unsafe(const QosOption& option, const std::string& value, const Strings& tier_names) {
+void refuse_unsafe(const QosOption& option, const std::string& value, const QosContext& context) {
+  const Strings& tier_names = context.tier_names;
   const std::string_view name = option.name;
   if (name == "Priority") fail("use the tier's own `priority` key");
   if (name == "LimitFactor") fail("LimitFactor would scale the pool's cap; remove it");
@@ -42,6 +44,16 @@ void refuse_unsafe(const QosOption& option, const std::string& value, const Stri
       parse_tres(value).contains("node")) {
     fail("a node limit here would switch a cap off; use the tier's `max_nodes`");
   }
+  const bool guards_gpus =
+      name == "GrpTRES"
+          ? context.pool_caps_gpus
+          : context.tier_caps_gpus && (name == "MaxTRESPerUser" || name == "MaxTRESPerAccount");
+  if (guards_gpus && parse_tres(value).contains(kGpuTres)) {
+    fail("a gres/gpu limit here would switch a GPU cap off; use the tier's `max_gpus`");
+  }
+  if (name == "Flags" && context.pool_has_windows && contains(split(value), "DenyOnLimit")) {
+    fail("DenyOnLimit would refuse a job that fits once the pool's window ends; remove it");
+  }
   if (name != "Preempt") return;
   for (const std::string& victim : split(value)) {
     if (!contains(tier_names, victim)) {
@@ -50,7 +62,7 @@ void refuse_unsafe(const QosOption& option, const std::string& value, const Stri
   }
 }
 
-void read_option(const Field& field, const Strings& tier_names, QosSettings& settings) {
+void read_option(const Field& field, const QosContext& context, QosSettings& settings) {
   const auto key = find_qos_option(field.key());
   if (!key) {
     const std::string hint = did_you_mean(field.key(), qos_option_names());
@@ -64,7 +76,7 @@ void read_option(const Field& field, const Strings& tier_names, QosSettings& set
   if (!fresh && option.kind != Kind::tres) fail("{} is given twice; keep one", option.name);
   if (!slot->second.empty()) text += "," + slot->second;
   const std::string value = canonical_value(option, text);
-  refuse_unsafe(option, value, tier_names);
+  refuse_unsafe(option, value, context);
   slot->second = value;
 }
 
@@ -80,11 +92,11 @@ void drop_unset(QosSettings& settings) {
 
 }  // namespace
 
-QosSettings read_qos_block(const Field& block, const Strings& tier_names) {
+QosSettings read_qos_block(const Field& block, const QosContext& context) {
   QosSettings settings;
   for (const Field& field : block.map_entries()) {
     try {
-      read_option(field, tier_names, settings);
+      read_option(field, context, settings);
     } catch (const Error& error) {
       field.problem(error.what());
     }
@@ -96,13 +108,17 @@ QosSettings read_qos_block(const Field& block, const Strings& tier_names) {
 Qos qos_for(const Pool& pool, const Tier& tier) {
   QosSettings settings = pool.enforced() ? tier.qos : QosSettings{};
   merge(settings, "Priority", std::to_string(tier.priority));
-  merge(settings, "Flags", "DenyOnLimit");
+  // Under a window's lower cap, the flag would refuse a job that has only to wait.
+  if (pool.windows.empty() || !pool.enforced()) merge(settings, "Flags", "DenyOnLimit");
   Strings victims = split(setting(settings, "Preempt"));
   for (std::string& victim : victims) victim = qos_name(pool.name, victim);
   settings["Preempt"] = join(victims);
   Qos qos = parse_qos(settings);
   if (const auto cap = tier_cap(pool, tier); cap && pool.enforced()) {
     qos.tres["MaxTRESPerUser"]["node"] = qos.tres["MaxTRESPerAccount"]["node"] = *cap;
+  }
+  if (tier.max_gpus && pool.enforced()) {
+    qos.tres["MaxTRESPerUser"][kGpuTres] = qos.tres["MaxTRESPerAccount"][kGpuTres] = *tier.max_gpus;
   }
   return qos;
 }

@@ -6,8 +6,16 @@
 
 namespace nodeslot {
 
+// What a block is checked against. A list of tiers may serve several pools.
+struct QosContext {
+  Strings tier_names;
+  bool pool_caps_gpus = false;
+  bool pool_has_windows = false;
+  bool tier_caps_gpus = false;
+};
+
 // Refuses whatever would switch a cap off. Preempt holds tier names.
-QosSettings read_qos_block(const Field& block, const Strings& tier_names);
+QosSettings read_qos_block(const Field& block, const QosContext& context);
 
 // The whole of what the tier's QoS in this pool should be.
 Qos qos_for(const Pool& pool, const Tier& tier);

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "cli/provision/ownership.hpp"
+#include "cli/provision/pool_caps.hpp"
 #include "cli/provision/qos_block.hpp"
 #include "common/policy/pool_note.hpp"
+#include "common/policy/windows.hpp"
 
 namespace nodeslot {
 namespace {
@@ -54,6 +56,12 @@ class Reconciler {
       } else {
         lift_cap(pool.account);
       }
+    }
+    // Last, since these start from the description that was read.
+    for (const Pool& pool : site_.policy.pools) {
+      if (pool.enforced() && ever_caps(pool, &Caps::gpus)) continue;
+      const Changes release = release_gpu_cap(site_, pool.account);
+      changes_.insert(changes_.end(), release.begin(), release.end());
     }
     return std::move(changes_);
   }
@@ -133,17 +141,33 @@ class Reconciler {
     }
     const auto described = db_.account_descriptions.find(pool.account);
     const bool known = described != db_.account_descriptions.end();
-    const std::string mark = account_mark(site_);
-    if (known && !owns_account(site_, pool.account)) {
-      require_adopt("account", pool.account);
+    const bool caps_gpus = ever_caps(pool, &Caps::gpus);
+    Strings marks;
+    if (!owns_account(site_, pool.account)) {
+      if (known) require_adopt("account", pool.account);
+      marks.push_back(account_mark(site_));
+    }
+    if (caps_gpus && !owns_gpu_cap(site_, pool.account)) marks.push_back(gpu_cap_mark(site_));
+    const std::string mark = join(marks, " ");
+    if (known && !marks.empty()) {
       changes_.emplace_back(
           DescribeAccount{pool.account, std::string(trim(described->second + " " + mark))});
     }
 
     const Association* own = db_.association(pool.account);
     AssociationEdit edit = listing(pool, own != nullptr ? *own : *parent);
-    if (pool.max_nodes != (own != nullptr ? own->node_cap : std::nullopt))
-      edit.cap = NodeCap{pool.max_nodes};
+    const Caps had = own != nullptr ? Caps{own->node_cap, own->gpu_cap} : Caps{};
+    const Caps caps = caps_at(pool, wall_time(site_.now));
+    if (caps.nodes != had.nodes) edit.cap = NodeCap{caps.nodes};
+    if (caps_gpus && caps.gpus != had.gpus) edit.gpu_cap = GpuCap{caps.gpus};
+    if (caps_gpus && had.gpus && !owns_gpu_cap(site_, pool.account)) {
+      findings_.add(
+          Level::warning, "gpu-limit-replaced",
+          fmt::format(
+              "account {} has a limit of its own of {}, and pool {}'s max_gpus takes its place",
+              pool.account, counted(*had.gpus, "GPU"), pool.name),
+          "to keep the limit, set it on a parent_account");
+    }
     if (own == nullptr) {
       changes_.emplace_back(
           AddAccount{pool.account, parent_name, edit, known ? std::nullopt : std::optional(mark)});
@@ -191,6 +215,21 @@ class Reconciler {
 };
 
 }  // namespace
+
+Changes release_gpu_cap(const Site& site, const std::string& account) {
+  Changes changes;
+  if (!owns_gpu_cap(site, account)) return changes;
+  if (const Association* own = site.accounting.association(account);
+      own != nullptr && own->gpu_cap) {
+    changes.push_back(edit_of(*own, {.gpu_cap = GpuCap{}}));
+  }
+  // After the cap, so that an interrupted apply leaves none that looks like the site's.
+  std::string description = site.accounting.account_descriptions.at(account);
+  const std::string mark = gpu_cap_mark(site);
+  description.erase(description.find(mark), mark.size());
+  changes.emplace_back(DescribeAccount{account, std::string(trim(description))});
+  return changes;
+}
 
 Changes plan_changes(const Site& site, bool adopt, Findings& findings) {
   return Reconciler(site, adopt, findings).plan();

@@ -9,4 +9,7 @@ namespace nodeslot {
 // nothing. Without `adopt`, an object that nodeslot did not create is a blocker.
 Changes plan_changes(const Site& site, bool adopt, Findings& findings);
 
+// Lifts the GPU cap that nodeslot set on an account, if it set one.
+Changes release_gpu_cap(const Site& site, const std::string& account);
+
 }  // namespace nodeslot

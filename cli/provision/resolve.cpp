@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "cli/provision/runner_groups.hpp"
 #include "cli/provision/site.hpp"
 #include "common/policy/decision.hpp"
 
@@ -18,7 +19,15 @@ void resolve_pool(const Site& site, Pool& pool, Findings& findings) {
                              quote(name), did_you_mean(name, known)),
                  "use one of " + join(known, ", "));
   }
-  pool.partition_nodes = static_cast<uint32_t>(site.cluster.nodes_of(pool.partitions).size());
+  const NodeSet nodes = site.cluster.nodes_of(pool.partitions);
+  pool.partition_nodes = static_cast<uint32_t>(nodes.size());
+  Resources& most = pool.largest_node = {};
+  for (const uint32_t node : nodes) {
+    if (node >= site.cluster.nodes.size()) continue;
+    const Resources& size = site.cluster.nodes[node].size;
+    most = {std::max(most.cpus, size.cpus), std::max(most.memory, size.memory),
+            std::max(most.gpus, size.gpus)};
+  }
   if (site_factor_span(site.policy, pool) + site.policy.priority_offset > kSiteFactorLimit) {
     findings.add(kBlocker, "site-factor-range",
                  fmt::format("pool {}'s site factors would not fit in a Slurm priority", pool.name),
@@ -26,9 +35,67 @@ void resolve_pool(const Site& site, Pool& pool, Findings& findings) {
   }
 }
 
+// A group's list may still name a user who is gone, and such a user submits nothing.
+void resolve_groups(Site& site, const UidLookup& uid_of, Findings& findings) {
+  std::map<std::string, Strings> members = site.groups;
+  for (const std::string& group : site.policy.runner_groups) {
+    if (!members.contains(group)) {
+      findings.add(kBlocker, "group-missing",
+                   fmt::format("runner group {} does not exist on this host", quote(group)),
+                   "create the group, or fix runner_users");
+      continue;
+    }
+    std::erase_if(members[group], [&](const std::string& name) { return !uid_of(name); });
+    if (members[group].empty()) {
+      findings.add(Finding::Level::warning, "group-empty",
+                   fmt::format("runner group {} has no members", quote(group)),
+                   "add the runner users to it, and apply again");
+    }
+    for (const std::string& name : members[group]) {
+      if (name.find_first_of(",\"'`\\|[]* ") == std::string::npos) continue;
+      findings.add(
+          kBlocker, "user-name",
+          fmt::format("runner group {} has the member {}, whose name sacctmgr would misread",
+                      quote(group), quote(name)),
+          "take the user out of the group");
+    }
+  }
+  expand_groups(site.policy, members);
+}
+
+// Without groups, the policy file's reader has checked this.
+void check_named_users(const Policy& policy, Findings& findings) {
+  std::set<std::string> unknown;
+  for (const Pool& pool : policy.pools) {
+    for (const Tier& tier : pool.tiers) {
+      for (const Condition& condition : tier.when) {
+        if (condition.key != Key::user) continue;
+        for (const std::string& pattern : condition.patterns) {
+          const auto matches = [&](const RunnerUser& user) {
+            return glob_match(pattern, user.name);
+          };
+          if (pattern.starts_with('@') ||
+              std::any_of(policy.runner_users.begin(), policy.runner_users.end(), matches))
+            continue;
+          unknown.insert(fmt::format("tier {} is for user {}", tier.name, quote(pattern)));
+        }
+      }
+    }
+  }
+  for (const std::string& what : unknown) {
+    findings.add(Finding::Level::warning, "user-unmatched",
+                 what + ", who is not in runner_users or its groups",
+                 "add the user to a runner group, or fix the tier's `when`");
+  }
+}
+
 }  // namespace
 
 void resolve_policy(Site& site, const UidLookup& uid_of, Findings& findings) {
+  if (!site.policy.runner_groups.empty()) {
+    resolve_groups(site, uid_of, findings);
+    check_named_users(site.policy, findings);
+  }
   std::map<uint32_t, std::string> seen;
   for (RunnerUser& user : site.policy.runner_users) {
     const auto uid = uid_of(user.name);

@@ -55,10 +55,11 @@ Strings edit_arguments(const AssociationEdit& edit) {
   if (edit.default_qos) {
     arguments.push_back("DefaultQOS=" + (edit.default_qos->empty() ? "-1" : *edit.default_qos));
   }
-  if (edit.cap) {
-    arguments.push_back("GrpTRES=node=" +
-                        (edit.cap->nodes ? std::to_string(*edit.cap->nodes) : "-1"));
-  }
+  const auto limit = [](std::optional<uint32_t> cap) { return cap ? std::to_string(*cap) : "-1"; };
+  Strings caps;
+  if (edit.cap) caps.push_back("node=" + limit(edit.cap->nodes));
+  if (edit.gpu_cap) caps.push_back("gres/gpu=" + limit(edit.gpu_cap->gpus));
+  if (!caps.empty()) arguments.push_back("GrpTRES=" + join(caps));
   if (edit.parent) arguments.push_back("parent=" + *edit.parent);
   return arguments;
 }

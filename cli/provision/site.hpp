@@ -14,12 +14,14 @@ struct Site {
   Cluster cluster;
   Accounting accounting;
   std::vector<Job> jobs;
-  std::optional<Policy> active;  // what `policy` would replace
+  std::optional<Policy> active;           // what `policy` would replace
+  int64_t now = 0;                        // decides which window is open
+  std::map<std::string, Strings> groups;  // the members of each runner group that exists
 };
 
 using UidLookup = std::function<std::optional<uint32_t>(const std::string&)>;
 
-// Fills in the policy's uids, partition sizes and default partition.
+// Fills in the policy's group members, uids, partition and node sizes, and default partition.
 void resolve_policy(Site& site, const UidLookup& uid_of, Findings& findings);
 
 // What in the cluster's set-up would defeat a cap or strand a job.

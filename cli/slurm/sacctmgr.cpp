@@ -68,6 +68,9 @@ std::vector<Association> load_associations(const std::string& cluster) {
                    .node_cap = node_count(parse_tres(row[4])),
                    .qos = split(row[6]),
                    .default_qos = row[5]});
+    if (const Tres limits = parse_tres(row[4]); limits.contains("gres/gpu")) {
+      all.back().gpu_cap = std::min<uint64_t>(limits.at("gres/gpu"), UINT32_MAX);
+    }
   }
   return all;
 }

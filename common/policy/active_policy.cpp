@@ -23,6 +23,11 @@ std::optional<uint32_t> whole_or_null(const Json& object, const char* key) {
   return whole(object, key);
 }
 
+// For a key that is written only when it is set.
+std::optional<uint32_t> whole_if_there(const Json& object, const char* key) {
+  return object.contains(key) ? whole_or_null(object, key) : std::nullopt;
+}
+
 template <class Enum>
 Enum named(const std::string& name) {
   const auto value = from_name<Enum>(name);
@@ -34,17 +39,33 @@ const Json::array_t& list(const Json& object, const char* key) {
   return object.at(key).get_ref<const Json::array_t&>();
 }
 
+Window parse_window(const Json& json) {
+  const uint32_t days = whole(json, "days");
+  const uint32_t from = whole(json, "from");
+  const uint32_t to = whole(json, "to");
+  if (days > 0x7f || std::max(from, to) > 24 * 60) fail("bad window");
+  return {static_cast<uint8_t>(days),
+          static_cast<int>(from),
+          static_cast<int>(to),
+          {whole_or_null(json, "max_nodes"), whole_or_null(json, "max_gpus")}};
+}
+
 Pool parse_pool(const Json& json) {
-  return {.name = json.at("name").get<std::string>(),
-          .partitions = json.at("partitions").get<Strings>(),
-          .account = json.at("account").get<std::string>(),
-          .parent_account = json.at("parent_account").get<std::string>(),
-          .max_nodes = whole_or_null(json, "max_nodes"),
-          .protect_after = whole_or_null(json, "protect_after"),
-          .tie_break = named<TieBreak>(json.at("tie_break").get<std::string>()),
-          .mode = named<Mode>(json.at("mode").get<std::string>()),
-          .partition_nodes = whole(json, "partition_nodes"),
-          .order = named<Order>(json.value("order", "jobs"))};
+  Pool pool{.name = json.at("name").get<std::string>(),
+            .partitions = json.at("partitions").get<Strings>(),
+            .account = json.at("account").get<std::string>(),
+            .parent_account = json.at("parent_account").get<std::string>(),
+            .max_nodes = whole_or_null(json, "max_nodes"),
+            .protect_after = whole_or_null(json, "protect_after"),
+            .tie_break = named<TieBreak>(json.at("tie_break").get<std::string>()),
+            .mode = named<Mode>(json.at("mode").get<std::string>()),
+            .partition_nodes = whole(json, "partition_nodes"),
+            .order = named<Order>(json.value("order", "jobs")),
+            .max_gpus = whole_if_there(json, "max_gpus")};
+  if (json.contains("windows")) {
+    for (const Json& window : list(json, "windows")) pool.windows.push_back(parse_window(window));
+  }
+  return pool;
 }
 
 Tier parse_tier(const Json& json) {
@@ -53,7 +74,8 @@ Tier parse_tier(const Json& json) {
             .priority = whole(json, "priority"),
             .max_nodes = whole_or_null(json, "max_nodes"),
             .max_nodes_is_percent = json.at("max_nodes_is_percent").get<bool>(),
-            .qos = json.at("qos").get<QosSettings>()};
+            .qos = json.at("qos").get<QosSettings>(),
+            .max_gpus = whole_if_there(json, "max_gpus")};
   for (const auto& [key, patterns] : json.at("when").get_ref<const Json::object_t&>()) {
     Condition& condition =
         tier.when.emplace_back(Condition{named<Key>(key), patterns.get<Strings>(), {}});
@@ -67,6 +89,31 @@ Tier parse_tier(const Json& json) {
   return tier;
 }
 
+std::vector<Tier> parse_tiers(const Json& owner) {
+  std::vector<Tier> tiers;
+  for (const Json& tier : list(owner, "tiers")) tiers.push_back(parse_tier(tier));
+  if (tiers.empty() || !tiers.back().when.empty()) fail("no catch-all tier");
+  return tiers;
+}
+
+Json tiers_as_json(const Pool& pool) {
+  Json tiers = Json::array();
+  for (const Tier& tier : pool.tiers) {
+    Json when = Json::object();
+    for (const Condition& condition : tier.when) {
+      when[std::string(name_of(condition.key))] = condition.patterns;
+    }
+    tiers.push_back({{"name", tier.name},
+                     {"when", when},
+                     {"priority", tier.priority},
+                     {"max_nodes", nullable(tier.max_nodes)},
+                     {"max_nodes_is_percent", tier.max_nodes_is_percent},
+                     {"qos", tier.qos}});
+    if (tier.max_gpus) tiers.back()["max_gpus"] = *tier.max_gpus;
+  }
+  return tiers;
+}
+
 Policy parse_policy(const Json& json) {
   if (const uint32_t version = whole(json, "version");
       version < 1 || version > kNewestActiveFormat) {
@@ -75,12 +122,15 @@ Policy parse_policy(const Json& json) {
   }
   Policy policy;
   for (const Json& user : list(json, "runner_users")) {
-    policy.runner_users.push_back({user.at("name").get<std::string>(), whole(user, "uid")});
+    policy.runner_users.push_back(
+        {user.at("name").get<std::string>(), whole(user, "uid"), user.value("group", "")});
   }
-  std::vector<Tier> tiers;
-  for (const Json& tier : list(json, "tiers")) tiers.push_back(parse_tier(tier));
+  if (json.contains("runner_groups"))
+    policy.runner_groups = json.at("runner_groups").get<Strings>();
+  const std::vector<Tier> tiers = parse_tiers(json);
   for (const Json& pool : list(json, "pools")) {
-    policy.pools.emplace_back(parse_pool(pool)).tiers = tiers;
+    policy.pools.emplace_back(parse_pool(pool)).tiers =
+        pool.contains("tiers") ? parse_tiers(pool) : tiers;
   }
   policy.max_score = json.at("max_score").get<double>();
   policy.default_partition = json.at("default_partition").get<std::string>();
@@ -88,7 +138,6 @@ Policy parse_policy(const Json& json) {
   if (std::abs(offset) > kSiteFactorLimit) fail("bad priority_offset");
   policy.priority_offset = static_cast<int32_t>(offset);
   if (policy.max_score < 0 || policy.max_score > kMaxScoreLimit) fail("bad max_score");
-  if (tiers.empty() || !tiers.back().when.empty()) fail("no catch-all tier");
   return policy;
 }
 
@@ -102,12 +151,14 @@ StateFiles::StateFiles(std::string_view state_save_location)
       heartbeat(folder + "/watched-until") {}
 
 // A plugin that reads only format 1 skips `order`, and gives jobs the gate licence only if the pool
-// has a protect_after. Format 2 says that a pool needs the licence without one.
+// has a protect_after. Format 2 says that a pool needs the licence without one, or has tiers of
+// its own, which that plugin would skip too.
 uint32_t active_format_of(const Policy& policy) {
-  const auto gates_for_order_alone = [](const Pool& pool) {
-    return pool.enforced() && pool.uses_gates() && !pool.protect_after;
+  const auto needs_format_2 = [&](const Pool& pool) {
+    return (pool.enforced() && pool.uses_gates() && !pool.protect_after) ||
+           tiers_as_json(pool) != tiers_as_json(policy.pools.front());
   };
-  return std::any_of(policy.pools.begin(), policy.pools.end(), gates_for_order_alone) ? 2 : 1;
+  return std::any_of(policy.pools.begin(), policy.pools.end(), needs_format_2) ? 2 : 1;
 }
 
 // 64-bit FNV-1a. std::hash may differ between builds.
@@ -126,7 +177,10 @@ std::string format_active_policy(const Policy& policy) {
                {"default_partition", policy.default_partition}};
   for (const RunnerUser& user : policy.runner_users) {
     json["runner_users"].push_back({{"name", user.name}, {"uid", user.uid}});
+    if (!user.group.empty()) json["runner_users"].back()["group"] = user.group;
   }
+  if (!policy.runner_groups.empty()) json["runner_groups"] = policy.runner_groups;
+  json["tiers"] = tiers_as_json(policy.pools.at(0));
   for (const Pool& pool : policy.pools) {
     json["pools"].push_back({{"name", pool.name},
                              {"partitions", pool.partitions},
@@ -137,19 +191,19 @@ std::string format_active_policy(const Policy& policy) {
                              {"tie_break", name_of(pool.tie_break)},
                              {"mode", name_of(pool.mode)},
                              {"partition_nodes", pool.partition_nodes}});
-    if (pool.order != Order::jobs) json["pools"].back()["order"] = name_of(pool.order);
-  }
-  for (const Tier& tier : policy.pools.at(0).tiers) {
-    Json when = Json::object();
-    for (const Condition& condition : tier.when) {
-      when[std::string(name_of(condition.key))] = condition.patterns;
+    // Keys that the first release lacks are written only where the policy uses them.
+    Json& added = json["pools"].back();
+    if (pool.order != Order::jobs) added["order"] = name_of(pool.order);
+    if (pool.max_gpus) added["max_gpus"] = *pool.max_gpus;
+    for (const Window& window : pool.windows) {
+      added["windows"].push_back({{"days", window.days},
+                                  {"from", window.from},
+                                  {"to", window.to},
+                                  {"max_nodes", nullable(window.caps.nodes)},
+                                  {"max_gpus", nullable(window.caps.gpus)}});
     }
-    json["tiers"].push_back({{"name", tier.name},
-                             {"when", when},
-                             {"priority", tier.priority},
-                             {"max_nodes", nullable(tier.max_nodes)},
-                             {"max_nodes_is_percent", tier.max_nodes_is_percent},
-                             {"qos", tier.qos}});
+    if (Json tiers = tiers_as_json(pool); tiers != json.at("tiers"))
+      added["tiers"] = std::move(tiers);
   }
   return json.dump(1) + "\n";
 }
