@@ -1,6 +1,6 @@
 set(data ${CMAKE_INSTALL_DATADIR}/nodeslot)
 install(PROGRAMS hooks/job-started.sh hooks/job-completed.sh DESTINATION ${data}/hooks COMPONENT submit)
-install(FILES nodeslot.schema.json DESTINATION ${data} COMPONENT submit)
+install(FILES nodeslot.schema.json alerts.yml grafana-dashboard.json DESTINATION ${data} COMPONENT submit)
 install(FILES nodeslot.yaml plugstack.conf slurm.conf workflow.yml
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/etc COMPONENT submit)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT submit)

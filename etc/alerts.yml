@@ -1,0 +1,64 @@
+# Prometheus alert rules for nodeslot's metrics. Copy this file, adjust the times to your site, and
+# list it under rule_files in prometheus.yml.
+groups:
+  - name: nodeslot
+    rules:
+      - alert: NodeslotMetricsMissing
+        expr: absent(nodeslot_snapshot_timestamp_seconds)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Prometheus has no metrics from nodeslot
+          description: Check that the file of `nodeslot watch --metrics-file` is in node_exporter's textfile directory.
+
+      # A watcher that dies leaves its last file behind, so only the file's age shows it.
+      - alert: NodeslotMetricsStale
+        expr: time() - nodeslot_snapshot_timestamp_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: nodeslot last read the queue {{ $value | humanizeDuration }} ago
+          description: The watcher has stopped, or cannot reach slurmctld. Run `systemctl status nodeslot-watch`.
+
+      # For metrics that `nodeslot status --format prometheus` writes.
+      - alert: NodeslotPoolUnwatched
+        expr: nodeslot_pool_watched == 0 and nodeslot_pool_enforced == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No watcher is running for pool {{ $labels.pool }}
+          description: Slurm still enforces the caps, but small jobs can overtake large ones. Start nodeslot-watch.
+
+      - alert: NodeslotLongWait
+        expr: nodeslot_pool_oldest_wait_seconds > 2 * 3600 unless nodeslot_pool_paused == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A job in pool {{ $labels.pool }} has waited {{ $value | humanizeDuration }}
+          description: The wait uses up the GitHub job's timeout-minutes. `nodeslot status` shows the cause.
+
+      - alert: NodeslotPoolStuck
+        expr: >-
+          (nodeslot_pool_oldest_wait_seconds > 0 and nodeslot_pool_jobs_running == 0)
+          unless nodeslot_pool_paused == 1 unless nodeslot_pool_window_active == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs wait in pool {{ $labels.pool }}, and none runs
+          description: Run `nodeslot status` for the cause, and `nodeslot doctor` if it shows none.
+
+      - alert: NodeslotPoolLeftPaused
+        expr: nodeslot_pool_paused == 1
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: Pool {{ $labels.pool }} has been paused for over a day
+          description: Its jobs wait until you run `nodeslot resume {{ $labels.pool }}`.
+
+      - alert: NodeslotNodesDown
+        expr: nodeslot_pool_nodes_down / nodeslot_pool_nodes > 0.25
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of pool {{ $labels.pool }}'s nodes are down or drained"
+          description: Large jobs may not fit. `sinfo -R` gives the reasons.
