@@ -171,7 +171,17 @@ void add_view_commands(CommandLine& line, Options& options) {
       line.add("report", "Sum up past use and waits, and what observed caps would have done",
                "nodeslot report --since 7d --format markdown >> \"$GITHUB_STEP_SUMMARY\"",
                [&] { return run_report(options.report); });
-  add_duration(report, "--since", options.report.since, "How far to look back (default: 7d)");
+  const auto add_moment = [&](const char* name, std::optional<std::string>& moment,
+                              const char* help) {
+    report
+        ->add_option_function<std::string>(
+            name, [&moment](const std::string& text) { moment = text; }, help)
+        ->type_name("TIME");
+  };
+  add_moment(
+      "--since", options.report.since,
+      "The start: a time ago or a date, such as 30d or 2026-12-01 (default: 7d before the end)");
+  add_moment("--until", options.report.until, "The end, in the same forms (default: now)");
   add_format(report, options.report.format,
              {{"table", Format::table},
               {"json", Format::json},

@@ -18,6 +18,7 @@ struct Stay {
   std::optional<Record> record;
   uint32_t uid = 0;
   std::string state = {};
+  int64_t gpus = 0;  // allocated, on all its nodes together
 };
 
 }  // namespace nodeslot

@@ -88,7 +88,8 @@ struct WhyOptions {
 int run_why(const WhyOptions& options);
 
 struct ReportOptions {
-  double since = 7 * 24 * 3600;
+  std::optional<std::string> since;
+  std::optional<std::string> until;
   Format format = Format::table;
 };
 int run_report(const ReportOptions& options);

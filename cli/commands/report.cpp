@@ -1,4 +1,3 @@
-#include <cmath>
 #include <ctime>
 
 #include "cli/commands/commands.hpp"
@@ -11,8 +10,13 @@ namespace nodeslot {
 
 int run_report(const ReportOptions& options) {
   const int64_t now = std::time(nullptr);
-  const Period period{std::max<int64_t>(now - std::llround(options.since), 1), now};
-  std::vector<Stay> runs = load_runs(period.from);
+  const Period period = read_period(options.since, options.until, now);
+  // A workflow run may begin before the period, or end after it.
+  constexpr int64_t kMargin = 86'400;
+  Strings filters;
+  if (const int64_t ago = now - period.to - kMargin; ago > 0)
+    filters.push_back(fmt::format("--endtime=now-{}", ago));
+  std::vector<Stay> runs = load_runs(std::max<int64_t>(period.from - kMargin, 1), filters);
   try {
     add_live_jobs(runs, load_snapshot());
   } catch (const Error& error) {

@@ -9,6 +9,12 @@ namespace {
 
 constexpr std::string_view kDuration = "_seconds";
 
+// Scripts read these by position, so any other column follows them, whatever its section.
+constexpr std::string_view kFirstCsvColumns =
+    "section,pool,jobs,started,node_hours,median_wait_seconds,p95_wait_seconds,tier,repository,"
+    "nodes,workflow,declared_nodes,requested_nodes,cap,peak_in_use,peak_demand,over_cap_seconds,"
+    "would_refuse,job,reason,run_id,run_attempt,held_seconds,peak_runners,runners_seen";
+
 std::string plain_text(const Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
@@ -39,10 +45,10 @@ Table readable_table(const Section& section) {
 }
 
 std::string for_people(const Report& report, bool markdown) {
-  const std::string span = format_duration(report.period.to - report.period.from);
+  const std::string span = describe_period(report.period);
   if (report.sections.front().rows.empty())
-    return fmt::format("No job with a nodeslot record in the last {}.\n", span);
-  std::string out = fmt::format("{}CI jobs of the last {}\n", markdown ? "## " : "", span);
+    return fmt::format("No job with a nodeslot record in {}.\n", span);
+  std::string out = fmt::format("{}CI jobs of {}\n", markdown ? "## " : "", span);
   for (const Section& section : report.sections) {
     if (section.rows.empty()) continue;
     const Table table = readable_table(section);
@@ -80,7 +86,7 @@ std::string report_as_json(const Report& report) {
 }
 
 std::string report_as_csv(const Report& report) {
-  Table table{{"section"}};
+  Table table{split(kFirstCsvColumns)};
   Strings& header = table.header;
   for (const Section& section : report.sections) {
     std::copy_if(section.columns.begin(), section.columns.end(), std::back_inserter(header),

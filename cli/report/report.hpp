@@ -3,19 +3,18 @@
 
 #include <variant>
 
+#include "cli/report/period.hpp"
 #include "scheduler/history.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 
-struct Period {
-  int64_t from = 0;
-  int64_t to = 0;
-};
-
 using Cell = std::variant<std::monostate, std::string, int64_t, double>;
 
 inline Cell text_cell(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
+
+// Where the formats that people read cut a section that grows with the number of jobs.
+constexpr size_t kLongSectionRows = 20;
 
 struct Section {
   std::string key;
@@ -35,7 +34,8 @@ struct Report {
 // Adds the jobs whose record has not reached slurmdbd yet.
 void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot);
 
-// Every run must have a record.
+// Every run must have a record. Those outside the period only complete a turnaround, or show which
+// job a helper serves.
 Report make_report(std::vector<Stay> runs, Period period);
 
 }  // namespace nodeslot

@@ -6,11 +6,13 @@
 
 #include "cli/slurm/controller.hpp"
 #include "cli/slurm/process.hpp"
+#include "common/policy/size.hpp"
 
 namespace nodeslot {
 namespace {
 
-constexpr const char* kFields = "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AdminComment";
+constexpr const char* kFields =
+    "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AllocTRES,AdminComment";
 
 // An AdminComment may hold line breaks, so a row ends only where the next begins.
 std::string_view take_row(std::string_view& rest) {
@@ -18,7 +20,7 @@ std::string_view take_row(std::string_view& rest) {
   while (end != std::string_view::npos && end + 1 < rest.size()) {
     const std::string_view next = rest.substr(end + 1, rest.find('\n', end + 1) - end - 1);
     if (parse_whole(next.substr(0, next.find('|'))) &&
-        std::count(next.begin(), next.end(), '|') >= 7)
+        std::count(next.begin(), next.end(), '|') >= 8)
       break;
     end = rest.find('\n', end + 1);
   }
@@ -28,6 +30,13 @@ std::string_view take_row(std::string_view& rest) {
 }
 
 }  // namespace
+
+int64_t allocated_gpus(std::string_view tres) {
+  // Where Slurm accounts for both, the total repeats the counts by type.
+  const size_t total = tres.find("gres/gpu=");
+  if (total != std::string_view::npos) tres = tres.substr(total, tres.find(',', total) - total);
+  return count_gpus(tres).value_or(0);
+}
 
 std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
   // Relative, so that no time zone comes into it.
@@ -53,6 +62,7 @@ std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
     run.uid = number();
     run.state = take_until(row, '|');
     const std::string nodes(take_until(row, '|'));
+    run.gpus = allocated_gpus(take_until(row, '|'));
     run.record = read_record(row);
     if (!run.record) continue;
     // Cancelled while it waited.

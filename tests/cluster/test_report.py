@@ -56,7 +56,8 @@ def test_figures_agree_with_sacct_and_take_in_live_jobs(pool):
     times = [[int(each) for each in sacct(job_id, "Start", "End")[0]] for job_id in ids]
     waits = sorted(start - record(job_id)["submit_time"] for job_id, (start, _) in zip(ids, times))
     expected = {"jobs": 4, "started": 3, "median_wait_seconds": waits[1], "p95_wait_seconds": waits[2],
-                "node_hours": round(sum(5 * (end - start) for start, end in times) / 3600, 4)}
+                "node_hours": round(sum(5 * (end - start) for start, end in times) / 3600, 4),
+                "gpu_hours": round(sum(40 * (end - start) for start, end in times) / 3600, 4)}
     assert waits[2] >= 4 and job(never)["State"] == "PENDING"
     assert pool.rows("by_repository") == [{"repository": pool.repository, **expected}]
     assert pool.rows("by_size") == [{"pool": pool.name, "nodes": 5, **expected}]
@@ -64,6 +65,32 @@ def test_figures_agree_with_sacct_and_take_in_live_jobs(pool):
     assert pool.rows("by_pool") == [{"pool": pool.name, **expected}]
     wait_for(lambda: time.time() > times[-1][1] + 3)
     assert pool.rows("by_pool", since="1s")[0]["started"] == 0
+
+
+def test_a_helper_srun_counts_with_its_job_and_until_ends_the_period(pool):
+    tiers = [{"name": "large", "priority": 200, "when": {"nodes": "2-8"}}, {"name": "default", "priority": 100}]
+    apply({**policy(), "pools": {pool.name: policy()["pools"]["h100"]}, "tiers": tiers})
+    env = pool.env(PR, NODE_COUNT=2, GITHUB_ACTOR=pool.name)
+    helper = int(run("srun", "--exclusive", "sh", "-c", "sleep 1; echo $SLURM_JOB_ID", user="gha", env=env).stdout)
+    second = int(run("srun", "-N1", "sh", "-c", "echo $SLURM_JOB_ID", user="gha", env=env).stdout)
+    main = sbatch("-N2", "--gres=gpu:h100:3", "--wrap", "sleep 1", env=env)
+    wait_state(main, "COMPLETED")
+    finish(helper, second, main)
+    assert [record(each)["tier"] for each in (second, main)] == ["default", "large"]
+    (helper_start, helper_end), (second_start, second_end), (start, end) = [
+        map(int, sacct(each, "Start", "End")[0]) for each in (helper, second, main)]
+    wait = start - record(main)["submit_time"]
+    expected = {"jobs": 1, "started": 1, "median_wait_seconds": wait, "p95_wait_seconds": wait,
+                "node_hours": round((helper_end - helper_start + second_end - second_start + 2 * (end - start)) / 3600, 4),
+                "gpu_hours": round((8 * (helper_end - helper_start) + 6 * (end - start)) / 3600, 4)}
+    assert pool.rows("by_tier") == [{"pool": pool.name, "tier": "large", **expected}]
+    assert pool.rows("by_size") == [{"pool": pool.name, "nodes": 2, **expected}]
+    assert pool.rows("mismatches") == []
+    assert {"actor": pool.name, **expected} in nodeslot_json("report")["by_actor"]
+    assert [row["gpu_hours"] for row in pool.rows("by_pull_request")] == [expected["gpu_hours"]]
+    assert [row["turnaround_seconds"] for row in pool.rows("by_run")] == [end - record(helper)["submit_time"]]
+    for until in ("1h", "30d"):
+        assert nodeslot_json("report", f"--until={until}")["by_pool"] == []
 
 
 def test_a_requeued_job_counts_once(pool):

@@ -1,4 +1,5 @@
 #include "cli/report/formats.hpp"
+#include "cli/slurm/sacct.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -49,18 +50,18 @@ TEST(Reports, CountOnlyTheNodeTimeInsideThePeriod) {
   const std::vector<Stay> stays = {
       stay_of(1, 1, 5, 9'000, {"a"}), stay_of(2, 8'990, 9'000, 11'800, {"a", "b"}),
       stay_of(3, 18'100, 18'200, 0, {"a"}), stay_of(4, 19'000, 0, 0, {"a", "b"})};
-  EXPECT_THAT(section_rows(stays, "by_pool"), ElementsAre("h100 3 2 1.5 10 100"));
+  EXPECT_THAT(section_rows(stays, "by_pool"), ElementsAre("h100 3 2 1.5 10 100 0"));
   EXPECT_THAT(section_rows(stays, "by_size"),
-              ElementsAre("h100 1 1 1 0.5 100 100", "h100 2 2 1 1 10 10"));
-  EXPECT_THAT(section_rows({stays[3]}, "by_repository"), ElementsAre("- 1 0 0 - -"));
+              ElementsAre("h100 1 1 1 0.5 100 100 0", "h100 2 2 1 1 10 10 0"));
+  EXPECT_THAT(section_rows({stays[3]}, "by_repository"), ElementsAre("- 1 0 0 - - 0"));
 }
 
 TEST(Reports, CountARequeuedJobOnceAndAReusedIdTwice) {
   std::vector<Stay> stays = {stay_of(1, 10'000, 13'000, 14'800, {"a"}),
                              stay_of(1, 10'000, 10'020, 11'820, {"a"})};
-  EXPECT_THAT(section_rows(stays, "by_tier"), ElementsAre("h100 pr 1 1 1 20 20"));
+  EXPECT_THAT(section_rows(stays, "by_tier"), ElementsAre("h100 pr 1 1 1 20 20 0"));
   stays.push_back(stay_of(1, 15'000, 0, 0, {"a"}));
-  EXPECT_THAT(section_rows(stays, "by_tier"), ElementsAre("h100 pr 2 1 1 20 20"));
+  EXPECT_THAT(section_rows(stays, "by_tier"), ElementsAre("h100 pr 2 1 1 20 20 0"));
 }
 
 TEST(Reports, AddUpAHetJobBeforeCallingItAMismatch) {
@@ -135,13 +136,166 @@ TEST(Reports, AdviseOnRunnersInTablesAndAddColumnsAtTheEndOfTheCsv) {
       stays.push_back(on_runner(runner, std::to_string(run).c_str(), 13'000, 13'000 + run));
   }
   const Report report = make_report(stays, kReported);
-  EXPECT_THAT(report_as_tables(report),
+  const std::string tables = report_as_tables(report);
+  EXPECT_THAT(tables.substr(0, tables.find("By actor")),
               AllOf(HasSubstr(" 102 "), Not(HasSubstr(" 101 ")), HasSubstr("\n2 more;"),
                     HasSubstr("Set `max-parallel`")));
   EXPECT_THAT(
       report_as_csv(report),
       AllOf(HasSubstr(",job,reason,run_id,run_attempt,held_seconds,peak_runners,runners_seen"),
             HasSubstr(",100,1,100,2,2"), Not(HasSubstr("max-parallel"))));
+}
+
+TEST(Reports, KeepTheCsvsColumnsInPlace) {
+  EXPECT_THAT(
+      report_as_csv(make_report({}, kReported)),
+      testing::StartsWith(
+          "section,pool,jobs,started,node_hours,median_wait_seconds,p95_wait_seconds,tier,"
+          "repository,"
+          "nodes,workflow,declared_nodes,requested_nodes,cap,peak_in_use,peak_demand,over_cap_"
+          "seconds,"
+          "would_refuse,job,reason,run_id,run_attempt,held_seconds,peak_runners,runners_seen,"
+          "gpu_hours,actor,pull_request,runs,median_turnaround_seconds,turnaround_seconds"));
+}
+
+TEST(Reports, CountEachAllocatedGpuOnceAndOnlyInsideThePeriod) {
+  EXPECT_EQ(allocated_gpus("billing=2,cpu=2,gres/gpu:h100=16,gres/gpu=16,node=2"), 16);
+  EXPECT_EQ(allocated_gpus("gres/gpu=4,gres/gpu:a100=4"), 4);
+  EXPECT_EQ(allocated_gpus("gres/gpu:a100=2,gres/gpu:h100=8,gres/gpumem=80G"), 10);
+  EXPECT_EQ(allocated_gpus("cpu=2,gres/gpuutil=90,node=1"), 0);
+  std::vector<Stay> stays = {stay_of(1, 9'000, 9'000, 11'800, {"a", "b"}),
+                             stay_of(2, 16'400, 16'400, 0, {"a"})};
+  stays[0].gpus = 16;
+  stays[1].gpus = 1;
+  EXPECT_THAT(section_rows(stays, "by_pool"), ElementsAre("h100 2 2 2 0 0 9"));
+}
+
+TEST(Reports, LeaveOutWhatCameAfterThePeriod) {
+  std::vector<Stay> stays = {stay_of(1, 18'200, 18'200, 30'000, {"a"}),
+                             stay_of(2, 19'000, 21'000, 22'000, {"b", "c"}),
+                             stay_of(3, 20'001, 20'001, 22'000, {"d"})};
+  for (Stay& stay : stays) stay.record.value().mode = Mode::observe;
+  stays[2].record.value().would_refuse = "large";
+  stays[2].record.value().declared_nodes = 4;
+  EXPECT_THAT(section_rows(stays, "by_pool"), ElementsAre("h100 2 1 0.5 0 0 0"));
+  EXPECT_THAT(section_rows(stays, "observed"),
+              ElementsAre("h100 - - 1 3 0 0", "h100 pr - 1 3 0 0"));
+  EXPECT_THAT(section_rows(stays, "would_refuse"), IsEmpty());
+  EXPECT_THAT(section_rows(stays, "mismatches"), IsEmpty());
+}
+
+TEST(Reports, ReadTheirPeriodFromTimesAgoAndLocalDates) {
+  constexpr int64_t kNow = 1'798'000'000;  // 23 December 2026
+  const auto span = [](const std::optional<std::string>& since,
+                       const std::optional<std::string>& until) {
+    const Period period = read_period(since, until, kNow);
+    return std::pair(kNow - period.from, kNow - period.to);
+  };
+  EXPECT_THAT(span({}, {}), testing::Pair(7 * 86'400, 0));
+  EXPECT_THAT(span("2h", "1h"), testing::Pair(7200, 3600));
+  EXPECT_THAT(span({}, "30d"), testing::Pair(37 * 86'400, 30 * 86'400));
+  EXPECT_THAT(span("1h", "2027-01-01"), testing::Pair(3600, 0));
+  EXPECT_EQ(report_as_tables(make_report({}, read_period("2026-07-01", "2026-12-01", kNow))),
+            "No job with a nodeslot record in 2026-07-01 00:00 to 2026-12-01 00:00.\n");
+  const auto says = [](const char* text) {
+    return testing::ThrowsMessage<std::exception>(HasSubstr(text));
+  };
+  for (const char* bad : {"", "7", "0s", "2026-02-31", "2026-12-01x", "01-12-26", "12/01/2026"})
+    EXPECT_THAT([&] { span({}, bad); }, says("--until takes a time")) << bad;
+  EXPECT_THAT([&] { span("1d", "7d"); }, says("earlier than --until"));
+  EXPECT_THAT([&] { span("2027-01-01", {}); }, says("earlier than now"));
+}
+
+Stay in_run(Stay stay, const char* run, const char* actor = "ann",
+            const char* ref = "refs/pull/7/merge") {
+  Identity& identity = stay.record.value().identity;
+  identity[Claim::repository] = "o/r";
+  identity[Claim::workflow] = "Sweep";
+  identity[Claim::run_id] = run;
+  identity[Claim::run_attempt] = "1";
+  identity[Claim::actor] = actor;
+  identity[Claim::ref] = ref;
+  return stay;
+}
+
+TEST(Reports, SayWhoUsedTheClusterHeaviestFirst) {
+  const std::vector<Stay> stays = {
+      in_run(stay_of(1, 8'000, 8'000, 9'000, {"a"}), "5"),
+      in_run(stay_of(2, 10'000, 10'100, 11'900, {"a"}), "5"),
+      in_run(stay_of(3, 12'000, 12'000, 15'600, {"a", "b"}), "6", "bot", "refs/heads/main"),
+      in_run(stay_of(4, 16'000, 16'400, 0, {"a"}), "7", "ann", "refs/pull/12/head"),
+      in_run(stay_of(5, 1'000, 1'000, 2'000, {"a"}), "4"),
+      stay_of(6, 19'000, 0, 0, {"a"})};
+  EXPECT_THAT(section_rows(stays, "by_actor"),
+              ElementsAre("bot 1 1 2 0 0 0", "ann 2 2 1.5 100 400 0", "- 1 0 0 - - 0"));
+  EXPECT_THAT(section_rows(stays, "by_pull_request"),
+              ElementsAre("o/r 12 1 1 1 400 400 0", "o/r 7 1 1 0.5 100 100 0"));
+  EXPECT_THAT(section_rows(stays, "by_run"),
+              ElementsAre("o/r Sweep 6 1 1 1 2 0 0 0 3600", "o/r Sweep 7 1 1 1 1 400 400 0 -",
+                          "o/r Sweep 5 1 1 1 0.5 100 100 0 3900"));
+  EXPECT_THAT(section_rows(stays, "by_workflow"),
+              ElementsAre("o/r Sweep 3 3 3.5 100 400 0 3 3600", "- - 1 0 0 - - 0 0 -"));
+}
+
+TEST(Reports, CutALongSectionOnlyForPeople) {
+  std::vector<Stay> stays;
+  for (uint32_t i = 0; i < 23; ++i)
+    stays.push_back(
+        in_run(stay_of(i, 11'000, 11'000, 11'100 + i, {"a"}), fmt::format("r{}.", i).c_str()));
+  const Report report = make_report(stays, kReported);
+  for (const std::string& text : {report_as_tables(report), report_as_markdown(report)})
+    EXPECT_THAT(text, AllOf(HasSubstr("r3."), Not(HasSubstr("r2.")), HasSubstr("\n3 more;")));
+  EXPECT_THAT(report_as_json(report), HasSubstr("r0."));
+  EXPECT_THAT(report_as_csv(report), HasSubstr("r0."));
+}
+
+Stay launched(Stay stay, const char* tier, const char* tracking_id = "t1") {
+  Record& record = stay.record.value();
+  record.tier = tier;
+  record.declared_nodes = 2;
+  record.identity[Claim::tracking_id] = tracking_id;
+  stay.gpus = 8 * static_cast<int64_t>(stay.nodes.size());
+  return in_run(std::move(stay), "5");
+}
+
+TEST(Reports, CountAHelperWithTheJobThatItServes) {
+  for (const char* tracking_id : {"t1", ""}) {
+    std::vector<Stay> stays = {
+        launched(stay_of(1, 10'000, 10'001, 11'801, {"a"}), "small", tracking_id),
+        launched(stay_of(2, 11'900, 12'400, 16'000, {"a", "b"}), "large", tracking_id),
+        launched(stay_of(3, 16'000, 16'000, 17'800, {"a"}), "small", tracking_id)};
+    stays[0].record.value().requested_nodes = 2;  // it named no size
+    EXPECT_THAT(section_rows(stays, "by_tier"), ElementsAre("h100 large 1 1 3 500 500 24"));
+    EXPECT_THAT(section_rows(stays, "by_size"), ElementsAre("h100 2 1 1 3 500 500 24"));
+    EXPECT_THAT(section_rows(stays, "by_run"), ElementsAre("o/r Sweep 5 1 1 1 3 500 500 24 7800"));
+    EXPECT_THAT(section_rows(stays, "mismatches"), IsEmpty());
+  }
+}
+
+TEST(Reports, GiveAHelperToTheNextJobEvenAfterThePeriod) {
+  EXPECT_THAT(section_rows({launched(stay_of(1, 10'000, 0, 10'001, {"a", "b"}), "first", ""),
+                            launched(stay_of(2, 18'200, 18'200, 20'500, {"a"}), "small", ""),
+                            launched(stay_of(3, 20'500, 0, 0, {"a", "b"}), "second", "")},
+                           "by_tier"),
+              ElementsAre("h100 first 1 0 0 - - 0", "h100 second 0 0 0.5 - - 4"));
+}
+
+TEST(Reports, TakeNoOtherOneNodeJobForAHelper) {
+  using Change = void (*)(Record&);
+  for (const auto& [tracking_id, change] : std::initializer_list<std::pair<const char*, Change>>{
+           {"t1", [](Record& record) { record.identity[Claim::tracking_id] = "t2"; }},
+           {"t1", [](Record& record) { record.declared_nodes.reset(); }},
+           {"t1", [](Record& record) { record.component = 0; }},
+           {"t1", [](Record& record) { record.pool = "cpu"; }},
+           {"", [](Record& record) { record.identity[Claim::runner] = "other"; }},
+           {"", [](Record& record) { record.identity[Claim::run_id] = "6"; }},
+           {"", [](Record& record) { record.declared_nodes = 4; }}}) {
+    Stay small = launched(stay_of(1, 10'000, 10'000, 13'600, {"a"}), "small", tracking_id);
+    change(small.record.value());
+    const Stay large = launched(stay_of(2, 14'000, 0, 0, {"a", "b"}), "large", tracking_id);
+    EXPECT_THAT(section_rows({small, large}, "by_tier"),
+                testing::Contains(HasSubstr("small 1 1 1 0 0 8")));
+  }
 }
 
 TEST(Reports, TakeInALiveJobOnlyIfSacctLacksIt) {
