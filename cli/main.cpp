@@ -87,6 +87,10 @@ void add_policy_commands(CommandLine& line, Options& options) {
   explain->add_option("-u,--user", job.user, "The job's owner (default: you)");
   explain->add_option("-N,--nodes", job.nodes, "The size that it asks for, such as 4 or 2-8");
   explain->add_option("-p,--partition", job.partition, "Its partition (default: the first pool's)");
+  explain->add_option("-G,--gpus", job.gpus, "The GPUs that it asks for in all")
+      ->check(CLI::Range(1, 1'000'000));
+  explain->add_option("-A,--account", job.account, "The account that it asks for");
+  explain->add_option("-q,--qos", job.qos, "The QoS that it asks for");
   explain->add_option("--client", job.client, "The command that submits it (default: sbatch)")
       ->check(CLI::IsMember({"sbatch", "salloc", "srun"}));
   explain->add_option("--partition-nodes", job.partition_nodes, "The size of a pool without a cap")

@@ -111,8 +111,12 @@ bool StateFolder::is_watched(int64_t now) const {
 
 bool StateFolder::holds(const Policy& policy) const {
   const std::string text = format_active_policy(policy);
+  const std::string sizes = format_node_sizes(policy);
   try {
-    return read_file(files_.active, text.size()) == text &&
+    // An older release wrote no sizes, and an upgrade alone is no reason to apply.
+    return (access(files_.node_sizes.c_str(), F_OK) != 0 ||
+            read_file(files_.node_sizes, sizes.size()) == sizes) &&
+           read_file(files_.active, text.size()) == text &&
            read_file(files_.spare, text.size()) == text;
   } catch (const Error&) {
     return false;
@@ -122,9 +126,13 @@ bool StateFolder::holds(const Policy& policy) const {
 void StateFolder::stage(const Policy& policy) const {
   const std::string text = format_active_policy(policy);
   for (const std::string& path : {files_.active, files_.spare}) replace_file(path + kStaged, text);
+  replace_file(files_.node_sizes + kStaged, format_node_sizes(policy));
 }
 
 void StateFolder::publish() const {
+  // First, since the plugin reads it when the active policy changes.
+  if (rename((files_.node_sizes + kStaged).c_str(), files_.node_sizes.c_str()) != 0)
+    fail_with_errno("write", files_.node_sizes);
   for (const std::string& path : {files_.active, files_.spare}) {
     if (rename((path + kStaged).c_str(), path.c_str()) != 0) fail_with_errno("write", path);
     remove_file(files_.disabled);
@@ -140,6 +148,7 @@ void StateFolder::withdraw() const {
   if (marker.get() < 0) fail_with_errno("create", files_.disabled);
   remove_file(files_.active);
   remove_file(files_.spare);
+  remove_file(files_.node_sizes);
 }
 
 }  // namespace nodeslot

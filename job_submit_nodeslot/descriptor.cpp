@@ -73,7 +73,12 @@ Request request_of(const job_desc_msg_t& job) {
                     .tasks_per_node = given(job.ntasks_per_node),
                     .tasks_per_gpu = given(job.ntasks_per_tres),
                     .gpus = count_gpus(view(job.tres_per_job)),
-                    .gpus_per_node = count_gpus(view(job.tres_per_node))},
+                    .gpus_per_node = count_gpus(view(job.tres_per_node)),
+                    .gpus_per_task = count_gpus(view(job.tres_per_task)),
+                    .cpus_per_task = given(job.cpus_per_task),
+                    .tasks_share_cpus = (job.overcommit != 0 && job.overcommit != NO_VAL8) ||
+                                        given(job.ntasks_per_core).value_or(1) > 1 ||
+                                        given(job.threads_per_core).value_or(1) > 1},
           .het_component = job.het_job_offset != NO_VAL,
           .siblings = {},
           .claims = claims_of(job)};
@@ -86,8 +91,9 @@ Decision decide_component(const Policy& policy, Request& request, uint32_t offse
   request.siblings = {placed.data(), offset};
   Decision decision = decide(policy, request);
   const auto& placement = decision.placement;
-  placed.at(offset) =
-      placement ? Sibling{placement->pool, placement->tier, placement->min_nodes} : Sibling{};
+  placed.at(offset) = placement ? Sibling{placement->pool, placement->tier,
+                                          placement->certain_nodes, placement->certain_gpus}
+                                : Sibling{};
   return decision;
 }
 

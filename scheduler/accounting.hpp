@@ -31,6 +31,7 @@ struct SlurmUser {
   std::string default_account;
   bool is_operator = false;
   Strings coordinates;
+  std::string name = {};  // in the letter case that slurmdbd has it in
 };
 
 // What slurmdbd holds. QoS, accounts and users are shared by all its clusters.
@@ -41,6 +42,7 @@ struct Accounting {
   std::map<std::string, SlurmUser> users;
   Strings tres;
   std::map<std::string, Gate> gates;  // by QoS
+  bool keeps_user_case = false;       // slurmdbd.conf's PreserveCaseUser
 
   // The one without a partition.
   [[nodiscard]] const Association* association(std::string_view account,

@@ -31,6 +31,9 @@ struct ExplainOptions {
   std::string user;
   std::string partition;
   std::string nodes;
+  std::string account;
+  std::string qos;
+  std::optional<uint32_t> gpus;
   std::string client = "sbatch";
   std::optional<uint32_t> partition_nodes;
   Format format = Format::table;

@@ -38,6 +38,9 @@ Request resolve_offline(Policy& policy, const ExplainOptions& options, const std
     pool.partition_nodes = options.partition_nodes.value_or(kAssumedNodes);
   policy.default_partition = policy.pools.front().partitions.front();
   request.partitions = options.partition;
+  request.account = options.account;
+  request.qos = options.qos;
+  request.shape.gpus = options.gpus;
   if (!options.nodes.empty()) {
     const auto range = parse_node_range(options.nodes);
     if (!range) fail("--nodes takes a size such as 4 or 2-8, not {}", quote(options.nodes));
@@ -46,6 +49,14 @@ Request resolve_offline(Policy& policy, const ExplainOptions& options, const std
   }
   request.claims = parse_claims(read_claims(std::getenv, options.client));
   return request;
+}
+
+std::optional<std::string> if_any(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(std::string(text));
+}
+
+std::string in_place_of(std::string_view replaced) {
+  return replaced.empty() ? "" : fmt::format(" (in place of {})", quote(replaced));
 }
 
 void print_as_json(const Explanation& result) {
@@ -59,6 +70,8 @@ void print_as_json(const Explanation& result) {
                  {"tier", placement->tier->name},
                  {"account", placement->pool->account},
                  {"qos", qos_name(placement->pool->name, placement->tier->name)},
+                 {"replaced_account", or_null(if_any(placement->replaced_account))},
+                 {"replaced_qos", or_null(if_any(placement->replaced_qos))},
                  {"nodes", placement->nodes},
                  {"sized_by_declared_count", placement->set_size},
                  {"score", placement->score},
@@ -86,8 +99,9 @@ void print_text(const Explanation& result) {
     for (const Miss& miss : result.misses)
       line("skipped", miss.tier + ": " + join(miss.reasons, "; "));
     line("tier", placement->tier->name);
-    line("account", placement->pool->account);
-    line("QoS", qos_name(placement->pool->name, placement->tier->name));
+    line("account", placement->pool->account + in_place_of(placement->replaced_account));
+    line("QoS", qos_name(placement->pool->name, placement->tier->name) +
+                    in_place_of(placement->replaced_qos));
     line("nodes", fmt::format("{}{}", placement->nodes,
                               placement->set_size ? " (set from the declared count)" : ""));
     line("score", placement->score);

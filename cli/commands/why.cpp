@@ -102,9 +102,20 @@ std::optional<std::string> url_of(const Job& job) {
   return record ? run_url(record->identity) : std::nullopt;
 }
 
+std::optional<std::string> replaced(const Job& job, std::string Record::*field) {
+  const auto record = job.record();
+  return record && !((*record).*field).empty() ? std::optional((*record).*field) : std::nullopt;
+}
+
 std::string paragraph(const Answer& answer) {
   std::string text = answer.text.facts;
   if (!answer.text.countdown.empty()) text += " " + answer.text.countdown;
+  if (const auto account = replaced(*answer.job, &Record::replaced_account)) {
+    text += fmt::format(" It asked for account {}, which the pool's replaced.", quote(*account));
+  }
+  if (const auto qos = replaced(*answer.job, &Record::replaced_qos)) {
+    text += fmt::format(" It asked for QoS {}, which its tier's replaced.", quote(*qos));
+  }
   if (const auto url = url_of(*answer.job)) text += " Run: " + *url;
   return text;
 }
@@ -122,6 +133,8 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
                                                     {"run_url", or_null(url_of(*answer.job))},
                                                     {"cause", nullptr},
                                                     {"estimated_start", nullptr}});
+    json["replaced_account"] = or_null(replaced(*answer.job, &Record::replaced_account));
+    json["replaced_qos"] = or_null(replaced(*answer.job, &Record::replaced_qos));
     if (answer.pool == nullptr) continue;
     const Wait& wait = answer.pool->queue[answer.position];
     json.update({{"cause", cause_name(wait.cause)},

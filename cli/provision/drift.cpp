@@ -17,6 +17,10 @@ const RunnerUser* runner_named(const Policy& policy, const std::string& name) {
   return found == policy.runner_users.end() ? nullptr : &*found;
 }
 
+std::string size_text(const Resources& node) {
+  return fmt::format("{} CPUs and {} GPUs", node.cpus, node.gpus);
+}
+
 std::string users_of(const Tier& tier) {
   for (const Condition& condition : tier.when) {
     if (condition.key == Key::user) return join(condition.patterns);
@@ -58,6 +62,14 @@ void check_resolution(const Policy& now, const Policy& active, Findings& finding
   for (size_t i = 0; i < now.pools.size(); ++i) {
     report(Level::warning, fmt::format("the size of pool {}", now.pools[i].name),
            active.pools[i].size(), now.pools[i].size());
+    // The plugin would refuse a job that larger nodes have room for.
+    const Resources& had = active.pools[i].largest_node;
+    const Resources& has = now.pools[i].largest_node;
+    if (had.cpus > 0) {
+      report(has.cpus > had.cpus || has.gpus > had.gpus ? Level::broken : Level::warning,
+             fmt::format("the largest node of pool {}", now.pools[i].name), size_text(had),
+             size_text(has));
+    }
     for (size_t tier = 0; tier < now.pools[i].tiers.size(); ++tier) {
       const Tier& is = now.pools[i].tiers[tier];
       report(Level::warning,

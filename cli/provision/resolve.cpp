@@ -63,6 +63,27 @@ void resolve_groups(Site& site, const UidLookup& uid_of, Findings& findings) {
   expand_groups(site.policy, members);
 }
 
+// slurmctld finds a user's associations by looking up the name that slurmdbd holds.
+void check_letter_case(const Site& site, const RunnerUser& user, const UidLookup& uid_of,
+                       Findings& findings) {
+  const Accounting& db = site.accounting;
+  const auto known = db.users.find(lower(user.name));
+  const bool exists = known != db.users.end() && !known->second.name.empty();
+  const std::string held = exists               ? known->second.name
+                           : db.keeps_user_case ? user.name
+                                                : lower(user.name);
+  if (held == user.name || uid_of(held) == user.uid) return;
+  Strings steps;
+  if (!db.keeps_user_case)
+    steps.emplace_back("add PreserveCaseUser to Parameters in slurmdbd.conf and restart slurmdbd");
+  if (exists) steps.push_back(fmt::format("sacctmgr delete user {}", held));
+  findings.add(site.policy.enforces_any() ? kBlocker : Finding::Level::warning, "user-case",
+               fmt::format("slurmdbd {} runner user {} as {}, which is not that Unix user, so "
+                           "Slurm would refuse its jobs",
+                           exists ? "has" : "would store", user.name, held),
+               join(steps, ", then "));
+}
+
 // Without groups, the policy file's reader has checked this.
 void check_named_users(const Policy& policy, Findings& findings) {
   std::set<std::string> unknown;
@@ -109,6 +130,8 @@ void resolve_policy(Site& site, const UidLookup& uid_of, Findings& findings) {
           kBlocker, "user-twice",
           fmt::format("runner users {} and {} are both uid {}", first->second, user.name, *uid),
           "keep one of them in runner_users");
+    } else {
+      check_letter_case(site, user, uid_of, findings);
     }
   }
   for (Pool& pool : site.policy.pools) resolve_pool(site, pool, findings);

@@ -85,6 +85,11 @@ void mark_own_qos_lists(const std::string& cluster, std::vector<Association>& as
     one.has_own_qos = own.contains({one.account, one.user, one.partition});
 }
 
+bool keeps_user_case() {
+  return lower(ask("slurmdbd", {"sacctmgr", "show", "configuration"}, kReadLimit))
+             .find("preservecaseuser") != std::string::npos;
+}
+
 }  // namespace
 
 std::map<std::string, Gate> load_gates() {
@@ -100,9 +105,11 @@ Accounting load_accounting(const std::string& cluster) {
   // Side by side, since each sacctmgr spends most of its time waiting for slurmdbd.
   auto qos = std::async(std::launch::async, load_qos);
   auto associations = std::async(std::launch::async, load_associations, cluster);
+  auto keeps_case = std::async(std::launch::async, keeps_user_case);
   Accounting accounting;
   accounting.gates = load_gates();
   accounting.qos = qos.get();
+  accounting.keeps_user_case = keeps_case.get();
   accounting.associations = associations.get();
   mark_own_qos_lists(cluster, accounting.associations);
   for (const Strings& row : show({"account"}, {"Account", "Description"})) {
@@ -111,7 +118,7 @@ Accounting load_accounting(const std::string& cluster) {
   for (const Strings& row :
        show({"user", "withcoord"}, {"User", "DefaultAccount", "AdminLevel", "Coordinators"})) {
     accounting.users[lower(row[0])] = {row[1], row[2] == "Operator" || row[2] == "Administrator",
-                                       split(row[3])};
+                                       split(row[3]), row[0]};
   }
   for (const Strings& row : show({"tres"}, {"Type", "Name%200"})) {
     accounting.tres.push_back(lower(row[1].empty() ? row[0] : row[0] + "/" + row[1]));

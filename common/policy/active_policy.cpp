@@ -9,6 +9,7 @@ namespace {
 
 using Json = nlohmann::json;
 constexpr size_t kSizeLimit = 8 << 20;
+constexpr const char* kNodeSizesFile = "node-sizes";
 
 Json nullable(std::optional<uint32_t> value) { return value ? Json(*value) : Json(); }
 
@@ -141,6 +142,29 @@ Policy parse_policy(const Json& json) {
   return policy;
 }
 
+std::string node_sizes_heading(uint64_t digest) { return fmt::format("v=1 policy={}", digest); }
+
+void add_node_sizes(const std::string& active_path, LoadedPolicy& loaded) {
+  std::string text;
+  try {
+    text =
+        read_file(active_path.substr(0, active_path.rfind('/') + 1) + kNodeSizesFile, kSizeLimit);
+  } catch (const Error&) {
+    return;  // an older release published the policy
+  }
+  std::string_view rest = text;
+  // A file cut short could end inside a number.
+  if (!text.ends_with('\n') || take_until(rest, '\n') != node_sizes_heading(loaded.digest)) return;
+  for (Pool& pool : loaded.policy.pools) {
+    std::string_view line = take_until(rest, '\n');
+    if (take_until(line, ' ') != pool.name) return;
+    for (int64_t* amount : {&pool.largest_node.cpus, &pool.largest_node.gpus}) {
+      *amount = static_cast<int64_t>(
+          std::min<uint64_t>(parse_whole(take_until(line, ' ')).value_or(0), UINT32_MAX));
+    }
+  }
+}
+
 }  // namespace
 
 StateFiles::StateFiles(std::string_view state_save_location)
@@ -148,6 +172,7 @@ StateFiles::StateFiles(std::string_view state_save_location)
       active(folder + "/active.json"),
       spare(folder + "/spare.json"),
       disabled(folder + "/disabled"),
+      node_sizes(folder + "/" + kNodeSizesFile),
       heartbeat(folder + "/watched-until") {}
 
 // A plugin that reads only format 1 skips `order`, and gives jobs the gate licence only if the pool
@@ -208,6 +233,14 @@ std::string format_active_policy(const Policy& policy) {
   return json.dump(1) + "\n";
 }
 
+std::string format_node_sizes(const Policy& policy) {
+  std::string text = node_sizes_heading(digest_of(format_active_policy(policy))) + "\n";
+  for (const Pool& pool : policy.pools) {
+    text += fmt::format("{} {} {}\n", pool.name, pool.largest_node.cpus, pool.largest_node.gpus);
+  }
+  return text;
+}
+
 Policy parse_active_policy(std::string_view text) {
   JsonTree tree;
   if (!tree.read(text)) fail("damaged: not whole JSON");
@@ -221,7 +254,9 @@ Policy parse_active_policy(std::string_view text) {
 LoadedPolicy read_active_policy(const std::string& path) {
   const std::string text = read_file(path, kSizeLimit);
   try {
-    return {parse_active_policy(text), digest_of(text)};
+    LoadedPolicy loaded{parse_active_policy(text), digest_of(text)};
+    add_node_sizes(path, loaded);
+    return loaded;
   } catch (const Error& error) {
     fail("{}: {}", path, error.what());
   }

@@ -18,9 +18,10 @@ struct StateFiles {
 
   std::string folder;
   std::string active;
-  std::string spare;      // a copy, for a controller that starts with `active` damaged or gone
-  std::string disabled;   // tells `nodeslot disable` from an accident; `active` overrules it
-  std::string heartbeat;  // its modification time is when the watcher will have ticked again
+  std::string spare;       // a copy, for a controller that starts with `active` damaged or gone
+  std::string disabled;    // tells `nodeslot disable` from an accident; `active` overrules it
+  std::string node_sizes;  // see format_node_sizes()
+  std::string heartbeat;   // its modification time is when the watcher will have ticked again
 };
 
 // This release reads every format version from 1 to this one.
@@ -31,6 +32,11 @@ constexpr uint32_t kNewestActiveFormat = 2;
 uint32_t active_format_of(const Policy& policy);
 
 std::string format_active_policy(const Policy& policy);
+
+// Each pool's largest node, and the digest of the active policy that it belongs to. It is a file of
+// its own, so that an upgrade leaves the active policy as it is. Without it, Slurm alone refuses
+// a job whose tasks or GPUs need too many nodes.
+std::string format_node_sizes(const Policy& policy);
 
 // Tells one file's text from another's. Plugins and commands of different releases compare it, so
 // it must never change.
@@ -43,6 +49,7 @@ struct LoadedPolicy {
 
 // These throw Error for damage and for a newer format.
 Policy parse_active_policy(std::string_view text);
+// With the node sizes from beside it, if they are its own.
 LoadedPolicy read_active_policy(const std::string& path);
 
 }  // namespace nodeslot

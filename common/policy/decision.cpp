@@ -81,7 +81,8 @@ void measure(const Request& request, Placement& placement, Decision& decision) {
   placement.min_nodes = asked->least;
   placement.nodes = std::max(asked->least, std::min(asked->most, placement.pool->size()));
 
-  const bool whole_job = !request.het_component &&
+  // The count is not about a job that another job submits.
+  const bool whole_job = !request.het_component && !claims.in_job &&
                          (claims.client == Client::sbatch || claims.client == Client::salloc);
   if (whole_job && claims.node_count &&
       (*claims.node_count < asked->least || *claims.node_count > asked->most)) {
@@ -104,28 +105,43 @@ const Tier& choose_tier(const Pool& pool, const Facts& facts, std::vector<Miss>*
   return pool.tiers.back();
 }
 
-// The components of a het job start together, so they must fit together.
-void check_caps(const Request& request, const Placement& placement, Decision& decision) {
-  uint64_t in_pool = placement.min_nodes;
-  uint64_t in_tier = placement.min_nodes;
-  for (const Sibling& sibling : request.siblings) {
-    if (sibling.pool != placement.pool) continue;
-    in_pool += sibling.min_nodes;
-    if (sibling.tier == placement.tier) in_tier += sibling.min_nodes;
-  }
-  const Pool& pool = *placement.pool;
-  const auto cap = tier_cap(pool, *placement.tier);
-  const bool over_pool = pool.max_nodes && in_pool > *pool.max_nodes;
-  if (cap && in_tier > *cap && !(over_pool && *pool.max_nodes <= *cap)) {
+struct Demand {
+  uint64_t in_pool = 0;
+  uint64_t in_tier = 0;
+};
+
+// Names the lower cap if the job is over both.
+void check_cap(const Placement& placement, std::string_view unit, Demand demand,
+               std::optional<uint32_t> pool_cap, std::optional<uint32_t> cap, Decision& decision) {
+  const bool over_pool = pool_cap && demand.in_pool > *pool_cap;
+  if (cap && demand.in_tier > *cap && !(over_pool && *pool_cap <= *cap)) {
     refuse(decision, Cause::too_large,
-           fmt::format("this job needs {} nodes, but tier {} of pool {} is capped at {}; it could "
+           fmt::format("this job needs {} {}, but tier {} of pool {} is capped at {}; it could "
                        "never start",
-                       in_tier, placement.tier->name, pool.name, *cap));
+                       demand.in_tier, unit, placement.tier->name, placement.pool->name, *cap));
   } else if (over_pool) {
     refuse(decision, Cause::too_large,
-           fmt::format("this job needs {} nodes, but pool {} is capped at {}; it could never start",
-                       in_pool, pool.name, *pool.max_nodes));
+           fmt::format("this job needs {} {}, but pool {} is capped at {}; it could never start",
+                       demand.in_pool, unit, placement.pool->name, *pool_cap));
   }
+}
+
+// The components of a het job start together, so they must fit together. A window only delays a
+// job, so the full caps count.
+void check_caps(const Request& request, const Placement& placement, Decision& decision) {
+  Demand nodes{placement.certain_nodes, placement.certain_nodes};
+  Demand gpus{placement.certain_gpus, placement.certain_gpus};
+  for (const Sibling& sibling : request.siblings) {
+    if (sibling.pool != placement.pool) continue;
+    nodes.in_pool += sibling.min_nodes;
+    gpus.in_pool += sibling.min_gpus;
+    if (sibling.tier != placement.tier) continue;
+    nodes.in_tier += sibling.min_nodes;
+    gpus.in_tier += sibling.min_gpus;
+  }
+  const Pool& pool = *placement.pool;
+  check_cap(placement, "nodes", nodes, pool.max_nodes, tier_cap(pool, *placement.tier), decision);
+  check_cap(placement, "GPUs", gpus, pool.max_gpus, placement.tier->max_gpus, decision);
 }
 
 int32_t site_factor(const Policy& policy, const Placement& placement) {
@@ -140,21 +156,15 @@ int32_t site_factor(const Policy& policy, const Placement& placement) {
                  -kSiteFactorLimit, kSiteFactorLimit));
 }
 
-void note_replacements(const Policy& policy, const Request& request, const Placement& placement,
-                       Decision& decision) {
-  const auto note = [&](std::string_view what, std::string_view own, std::string_view ours) {
-    if (equal_ignoring_case(own, ours)) return;
-    decision.messages.push_back(fmt::format("{} {} is replaced by {} in pool {}", what, quote(own),
-                                            ours, placement.pool->name));
-  };
-  if (!request.account.empty()) note("account", request.account, placement.pool->account);
-  if (!request.qos.empty()) {
-    note("QoS", request.qos, qos_name(placement.pool->name, placement.tier->name));
+// These are no messages: launchers read a job's id from sbatch's output and errors together.
+void note_replacements(const Request& request, Placement& placement) {
+  constexpr size_t kLongestKept = 200;
+  if (!equal_ignoring_case(request.account, placement.pool->account)) {
+    placement.replaced_account = request.account.substr(0, kLongestKept);
   }
-  if (placement.set_partition && !request.reservation.empty()) {
-    decision.messages.push_back(
-        fmt::format("using partition {}; if reservation {} is in another, pass --partition",
-                    policy.default_partition, quote(request.reservation)));
+  if (!request.qos.empty() &&
+      !equal_ignoring_case(request.qos, qos_name(placement.pool->name, placement.tier->name))) {
+    placement.replaced_qos = request.qos.substr(0, kLongestKept);
   }
 }
 
@@ -184,10 +194,15 @@ Decision decide(const Policy& policy, const Request& request, std::vector<Miss>*
   if (const auto cap = tier_cap(*pool, *placement.tier); cap && request.shape.max_nodes) {
     placement.nodes = std::max(placement.min_nodes, std::min(placement.nodes, *cap));
   }
+  if (placement.min_nodes > 0) {
+    placement.certain_nodes =
+        std::max(placement.min_nodes, nodes_to_hold(request.shape, pool->largest_node));
+    placement.certain_gpus = gpus_needed(request.shape, placement.certain_nodes);
+  }
   check_caps(request, placement, decision);
   placement.score = request.claims.score > 0 ? std::min(request.claims.score, policy.max_score) : 0;
   placement.site_factor = site_factor(policy, placement);
-  if (!decision.refusal) note_replacements(policy, request, placement, decision);
+  if (!decision.refusal && pool->enforced()) note_replacements(request, placement);
   return decision;
 }
 

@@ -26,6 +26,12 @@ struct Placement {
   int32_t site_factor = 0;
   bool set_size = false;       // the declared count becomes its -N
   bool set_partition = false;  // it named none, and is tied to the default
+  // What it is certain to count against the caps, given the pool's nodes.
+  uint32_t certain_nodes = 0;
+  uint64_t certain_gpus = 0;
+  // What it asked for, if the pool's takes its place. These point into the request.
+  std::string_view replaced_account = {};
+  std::string_view replaced_qos = {};
 };
 
 // With neither a placement nor a refusal, the job is not nodeslot's.

@@ -102,7 +102,9 @@ Record make_record(const Decision& decision, Claims claims, int64_t now) {
           .protect_after = pool.protect_after,
           .would_refuse = decision.refusal ? decision.refusal->message : "",
           .identity = std::move(claims.identity),
-          .parent_job = claims.parent_job};
+          .parent_job = claims.parent_job,
+          .replaced_account = std::string(placement.replaced_account),
+          .replaced_qos = std::string(placement.replaced_qos)};
 }
 
 std::string write_record(std::string_view comment, const Record& record) {

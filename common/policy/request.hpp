@@ -20,6 +20,9 @@ struct Shape {
   std::optional<uint32_t> tasks_per_gpu;
   std::optional<uint32_t> gpus;
   std::optional<uint32_t> gpus_per_node;
+  std::optional<uint32_t> gpus_per_task;
+  std::optional<uint32_t> cpus_per_task;
+  bool tasks_share_cpus = false;  // --overcommit, or several tasks or threads to a core
 };
 
 // A component of the same het job that has been placed already.
@@ -27,6 +30,7 @@ struct Sibling {
   const Pool* pool = nullptr;  // compared, never followed
   const Tier* tier = nullptr;
   uint32_t min_nodes = 0;
+  uint64_t min_gpus = 0;
 };
 
 // An empty string means that the job names none.

@@ -10,6 +10,13 @@ namespace nodeslot {
 // The nodes that a job asks for, or nothing if its options give no number.
 std::optional<NodeRange> asked_nodes(const Shape& shape);
 
+// The fewest nodes that could hold the job's tasks and GPUs, were each as large as `largest`.
+// 0 if nothing is certain.
+uint32_t nodes_to_hold(const Shape& shape, const Resources& largest);
+
+// The fewest GPUs that the job takes on that many nodes.
+uint64_t gpus_needed(const Shape& shape, uint32_t nodes);
+
 // Whether an explicit declared count may set this job's size.
 bool takes_declared_size(const Request& request);
 

@@ -23,13 +23,14 @@ def test_unsized_salloc_gets_one_node(options):
     row = job(granted(result))
     assert [row[key] for key in ("NumNodes", "Account", "QOS", "Name", "TimeLimit")] == [
         "1", "ci", "ns-h100-pr", "h100-runner_01", "3:00:00"]
-    assert ("account 'science' is replaced by ci" in result.stderr) == ("-A" in options)
+    assert "nodeslot" not in result.stderr
+    assert record(granted(result)).get("replaced_account") == ("science" if "-A" in options else None)
 
 
 def test_salloc_with_a_site_qos_then_steps_in_it():
     env = github(PR, NODE_COUNT=3)
     result = run("salloc", "--nodes", "3", "--gres=gpu:8", "--no-shell", "--qos=normal", user="gha", env=env)
-    assert "QoS 'normal' is replaced by ns-h100-pr" in result.stderr
+    assert "nodeslot" not in result.stderr and record(granted(result))["replaced_qos"] == "normal"
     step = run("srun", f"--jobid={granted(result)}", "--overlap", "printenv", "SLURMD_NODENAME", user="gha", env=env)
     assert len(set(step.stdout.split())) == 3 and step.stderr == ""
 

@@ -24,7 +24,8 @@ static void places_a_runners_job(void** state) {
   assert_int_equal(job.max_nodes, 3);
   assert_int_equal(job.site_factor, NICE_OFFSET + 8 * 200 + 5);
   assert_contains(job.admin_comment, "{\"site\":1,\"nodeslot\":{\"v\":1,\"pool\":\"h100\"");
-  assert_contains(message, "from lua\nnodeslot: account 'science' is replaced");
+  assert_contains(job.admin_comment, "\"replaced_account\":\"science\"");
+  assert_string_equal(message, "from lua");
   slurm_xfree((void**)&message);
   release_job(&job);
 }
