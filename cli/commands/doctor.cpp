@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/doctor/plugin_files.hpp"
+#include "cli/doctor/plugstack.hpp"
 #include "cli/provision/drift.hpp"
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/policy_file.hpp"

@@ -9,7 +9,4 @@ namespace nodeslot {
 void check_job_submit_file(const Strings& folders, Findings& findings);
 void check_spank_file(const Strings& folders, const std::string& name, Findings& findings);
 
-// Checks the line that names the SPANK plugin, and the file that it names.
-void check_plugstack(const LocalConfig& config, bool may_be_unlisted, Findings& findings);
-
 }  // namespace nodeslot
