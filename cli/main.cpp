@@ -78,6 +78,9 @@ void add_policy_commands(CommandLine& line, Options& options) {
   }
   line.add("disable", "Withdraw the active policy; needs no daemon", "nodeslot disable",
            run_disable);
+  line.add("purge", "Remove from slurmdbd what apply created, once no job uses it",
+           "nodeslot purge --yes", [&] { return run_purge(options.apply.yes); })
+      ->add_flag("-y,--yes", options.apply.yes, "Do not ask first");
 
   ExplainOptions& job = options.explain;
   CLI::App* explain =

@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr const char* kStaged = ".next";
+constexpr const char* kWithdrawn = "/withdrawn.json";
 
 void remove_file(const std::string& path) {
   if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_with_errno("remove", path);
@@ -91,6 +92,15 @@ std::optional<LoadedPolicy> StateFolder::load() const {
   }
 }
 
+std::optional<Policy> StateFolder::latest() const {
+  try {
+    if (auto active = read()) return active;
+    return read_active_policy(files_.folder + kWithdrawn).policy;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 void StateFolder::beat(int64_t until) const {
   if (access(files_.folder.c_str(), F_OK) != 0) return;
   replace_file(files_.heartbeat, fmt::format("{}\n", until));
@@ -147,8 +157,10 @@ void StateFolder::withdraw() const {
       open(files_.disabled.c_str(), O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644));
   if (marker.get() < 0) fail_with_errno("create", files_.disabled);
   remove_file(files_.active);
-  remove_file(files_.spare);
   remove_file(files_.node_sizes);
+  // It tells `purge` who the runner users were, which is not worth failing for.
+  if (rename(files_.spare.c_str(), (files_.folder + kWithdrawn).c_str()) != 0)
+    remove_file(files_.spare);
 }
 
 }  // namespace nodeslot

@@ -24,6 +24,8 @@ class StateFolder {
   // The policy that slurmctld would load, or nothing if none is applied. Throws Error for damage.
   [[nodiscard]] std::optional<Policy> read() const;
   [[nodiscard]] std::optional<LoadedPolicy> load() const;
+  // The same, or else the one that was last withdrawn; nothing if neither can be read.
+  [[nodiscard]] std::optional<Policy> latest() const;
 
   // When `disable` last ran; nothing if a policy has been published since.
   [[nodiscard]] std::optional<std::chrono::nanoseconds> disabled_at() const;

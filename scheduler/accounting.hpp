@@ -25,6 +25,7 @@ struct Association {
   bool has_own_qos = false;
   std::string default_qos;
   std::optional<uint32_t> gpu_cap = {};  // GrpTRES=gres/gpu
+  Qos limits = {};  // its own, each under the name of the QoS option that overrides it
 };
 
 struct SlurmUser {

@@ -35,6 +35,15 @@ struct Partition {
   Strings deny_qos;
   Strings allow_accounts;
   Strings deny_accounts;
+  uint32_t priority_tier = 1;
+};
+
+// Whom a reservation admits, in lowercase. A name after a '-' is shut out.
+struct ReservationAccess {
+  std::string name;
+  Strings users;
+  Strings accounts;
+  Strings qos;
 };
 
 // The running controller's slurm.conf.
@@ -61,6 +70,7 @@ struct Cluster {
   Quirks quirks;
   std::vector<Node> nodes;
   std::vector<Partition> partitions;
+  std::vector<ReservationAccess> reservation_access = {};
 
   [[nodiscard]] std::string name() const { return lower(config.text("ClusterName")); }
   [[nodiscard]] bool is_up(uint32_t node) const { return node < nodes.size() && nodes[node].up; }

@@ -1,7 +1,7 @@
 #include <ctime>
-#include <iostream>
 #include <thread>
 
+#include "cli/commands/changing.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/policy_file.hpp"
@@ -62,18 +62,6 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
   return plan;
 }
 
-void print_findings(const Findings& findings) {
-  for (const Finding& finding : findings.all) {
-    const bool blocks = finding.level == Finding::Level::blocker;
-    FILE* out = blocks ? stderr : stdout;
-    // What is broken does not stop an apply, and may be what this one fixes.
-    const std::string_view label =
-        finding.level == Finding::Level::broken ? "warning" : finding.label();
-    fmt::print(out, "# {}: {}\n", label, printable(finding.message));
-    if (!finding.fix.empty()) fmt::print(out, "#   mend: {}\n", printable(finding.fix));
-  }
-}
-
 void refuse_if_blocked(const Plan& plan) {
   if (plan.findings.any(Finding::Level::blocker)) {
     fail("this policy cannot be applied to this cluster; nothing was changed");
@@ -98,15 +86,6 @@ void show(const Plan& plan, const StateFolder& state) {
   if (plan.empty()) fmt::print("# No changes.\n");
 }
 
-void confirm() {
-  fmt::print("Apply these changes? [y/N] ");
-  std::fflush(stdout);
-  std::string answer;
-  std::getline(std::cin, answer);
-  answer = lower(trim(answer));
-  if (answer != "y" && answer != "yes") fail("nothing was changed; answer y, or pass --yes");
-}
-
 // One apply's turn to change things. A `disable` that runs after the apply began ends it.
 class ApplyLock {
  public:
@@ -116,11 +95,7 @@ class ApplyLock {
   }
 
   void take() {
-    auto lock = state_.lock(std::chrono::minutes(2));
-    if (!lock)
-      fail("another nodeslot apply still holds {}/lock; try again when it has ended",
-           state_.files().folder);
-    lock_.emplace(std::move(*lock));
+    lock_.emplace(wait_for_turn(state_));
     stop_if_disabled();
   }
 
@@ -243,7 +218,7 @@ int run_apply(const std::string& policy_path, const ApplyOptions& options) {
   if (!options.yes) {
     // An answer can take hours, so nobody waits for it, and the plan is checked again after it.
     turn.give_up();
-    confirm();
+    confirm("Apply these changes?");
     turn.take();
     Plan fresh = make_plan(policy, config, options);
     if (fresh.findings.any(Finding::Level::blocker)) print_findings(fresh.findings);

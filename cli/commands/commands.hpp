@@ -26,6 +26,7 @@ struct ApplyOptions {
 int run_plan(const std::string& policy_path, const ApplyOptions& options);
 int run_apply(const std::string& policy_path, const ApplyOptions& options);
 int run_disable();
+int run_purge(bool yes);
 
 struct ExplainOptions {
   std::string user;

@@ -18,6 +18,17 @@ Strings likely_runner_users() {
   return names.empty() ? Strings{"gha"} : names;
 }
 
+// With each @group's members in its place.
+std::vector<RunnerUser> people_among(const Strings& entries) {
+  std::vector<RunnerUser> people;
+  for (const std::string& entry : entries) {
+    const Strings names =
+        entry.starts_with('@') ? members_of({entry.substr(1)})[entry.substr(1)] : Strings{entry};
+    for (const std::string& name : names) people.push_back({name, uid_of(name).value_or(UINT32_MAX)});
+  }
+  return people;
+}
+
 }  // namespace
 
 int run_init(const std::string& policy_path, const InitOptions& options) {
@@ -29,20 +40,24 @@ int run_init(const std::string& policy_path, const InitOptions& options) {
   try {
     site.accounting = load_accounting(site.cluster.name());
   } catch (const Error& error) {
-    fmt::print(stderr, "nodeslot: {}; going on as if no QoS had a priority\n", error.what());
+    fmt::print(stderr, "nodeslot: {}; going on as if no QoS had a priority or a limit\n",
+               error.what());
   }
   const Strings users = options.users.empty() ? likely_runner_users() : options.users;
+  site.policy.runner_users = people_among(users);
+  site.jobs = load_jobs();
   const std::string text = starter_policy(site, users, options.partitions);
   site.policy = read_policy(yaml::parse(text, "the new policy"), "the new policy");
   Findings findings;
   site.groups = members_of(site.policy.runner_groups);
   resolve_policy(site, uid_of, findings);
+  check_losses(site, findings);
   replace_file(policy_path, text);
 
   fmt::print("# Wrote {}: {} in observe mode, for the jobs of {}.\n", printable(policy_path),
              counted(site.policy.pools.size(), "pool"), join(users, ", "));
   for (const Finding& finding : findings.all)
-    fmt::print(stderr, "nodeslot: {}; {}\n", finding.message, finding.fix);
+    fmt::print(stderr, "nodeslot: {}; {}\n", printable(finding.message), printable(finding.fix));
   const Strings lines = slurm_conf_lines(site);
   fmt::print("\n{}\n", lines.empty() ? "# slurm.conf needs no change."
                                      : "# Set these in slurm.conf, then restart slurmctld:");

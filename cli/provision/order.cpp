@@ -19,6 +19,14 @@ struct Noise {
   bool only_age = true;
 };
 
+double tres_weights(const Config& config) {
+  double sum = 0;
+  for (const std::string& item : config.words("PriorityWeightTRES")) {
+    sum += std::abs(parse_real(item.substr(item.find('=') + 1)).value_or(0));
+  }
+  return sum;
+}
+
 Noise noise_in(const Site& site, const Pool& pool) {
   const Config& config = site.cluster.config;
   Noise noise;
@@ -38,11 +46,7 @@ Noise noise_in(const Site& site, const Pool& pool) {
     add_weight("PriorityWeightAssoc");
   }
   if (pool.partitions.size() > 1) add_weight("PriorityWeightPartition");
-  double tres = 0;
-  for (const std::string& item : config.words("PriorityWeightTRES")) {
-    tres += std::abs(parse_real(item.substr(item.find('=') + 1)).value_or(0));
-  }
-  add("PriorityWeightTRES", tres);
+  add("PriorityWeightTRES", tres_weights(config));
   return noise;
 }
 
@@ -69,7 +73,7 @@ struct TierSteps {
 
 TierSteps tier_steps(const Site& site, const Pool& pool) {
   const double top = scales_qos_priorities(site) ? static_cast<double>(top_qos_priority(site)) : 1;
-  const int64_t span = site_factor_span(site.policy, pool) + (pool.uses_gates() ? kLiftBand : 0);
+  const int64_t span = most_site_factor(site.policy, pool);
   return {smallest_gap(pool) / top, static_cast<double>(span) + noise_in(site, pool).points};
 }
 
@@ -78,14 +82,19 @@ bool check_tier_order(const Site& site, const Pool& pool, Findings& findings) {
   const TierSteps steps = tier_steps(site, pool);
   const uint64_t weight = site.cluster.config.number("PriorityWeightQOS");
   if (weight >= steps.weight_needed()) return true;
+  const uint64_t possible = qos_weight_possible(site);
   findings.add(
       Level::warning, "order-tier",
       fmt::format("in pool {} a lower tier can overtake a higher: tiers are {:.0f} priority "
                   "points apart, and score, size{} and the site's weights span {:.0f}",
                   pool.name, steps.share * static_cast<double>(weight),
                   pool.uses_gates() ? ", the watcher" : "", steps.rest),
-      fmt::format("set PriorityWeightQOS to {} or more, or spread the tiers' priorities",
-                  steps.weight_needed()));
+      steps.weight_needed() <= possible
+          ? fmt::format(
+                "set PriorityWeightQOS to {} or more (at most {}), or spread the tiers' priorities",
+                steps.weight_needed(), possible)
+          : "spread the tiers' priorities, or lower max_score or the other weights; no "
+            "PriorityWeightQOS that is large enough fits in Slurm's 32-bit priority");
   return false;
 }
 
@@ -162,6 +171,27 @@ uint64_t qos_weight_needed(const Site& site) {
   return weight;
 }
 
+double other_weights(const Config& config) {
+  double sum = tres_weights(config);
+  for (const std::string factor : {"Age", "Assoc", "FairShare", "JobSize", "Partition"})
+    sum += static_cast<double>(config.number("PriorityWeight" + factor));
+  return sum;
+}
+
+int64_t most_site_factor(const Policy& policy, const Pool& pool) {
+  return site_factor_span(policy, pool) + (pool.uses_gates() ? kLiftBand : 0);
+}
+
+uint64_t qos_weight_possible(const Site& site) {
+  constexpr double kTopPriority = UINT32_MAX - 2;  // the two above are Slurm's sentinels
+  int64_t ours = 0;
+  for (const Pool& pool : site.policy.pools)
+    ours = std::max(ours, most_site_factor(site.policy, pool) + site.policy.priority_offset);
+  const double room = kTopPriority - other_weights(site.cluster.config) - static_cast<double>(ours);
+  return static_cast<uint64_t>(std::max(room, 0.0)) /
+         (scales_qos_priorities(site) ? 1 : top_qos_priority(site));
+}
+
 void check_order(const Site& site, Findings& findings) {
   const Config& config = site.cluster.config;
   if (config.text("PriorityType") != "priority/multifactor") {
@@ -179,6 +209,14 @@ void check_order(const Site& site, Findings& findings) {
         Level::warning, "site-factor-plugin",
         fmt::format("{} may overwrite the site factor, which carries score and size", plugin),
         "have it leave the pools' jobs alone");
+  }
+  if (const uint64_t possible = qos_weight_possible(site);
+      site.policy.enforces_any() && config.number("PriorityWeightQOS") > possible) {
+    findings.add(
+        Level::warning, "priority-overflow",
+        "the priority weights can add up to more than 32 bits, and jobs that reach the "
+        "top lose their order",
+        fmt::format("lower PriorityWeightQOS to {} or less, or lower the other weights", possible));
   }
   for (const Pool& pool : site.policy.pools) {
     if (pool.enforced()) check_pool_order(site, pool, findings);

@@ -27,6 +27,8 @@ bool has_left_over_cap(const Site& site, const Association& association) {
          std::none_of(site.policy.pools.begin(), site.policy.pools.end(), uses);
 }
 
+}  // namespace
+
 // Unlisted first: on 22.05, deleting a listed QoS corrupts the list.
 Changes qos_deletions(const Accounting& accounting, const Strings& names) {
   Changes changes;
@@ -44,8 +46,6 @@ Changes qos_deletions(const Accounting& accounting, const Strings& names) {
   }
   return changes;
 }
-
-}  // namespace
 
 Changes plan_pruning(const Site& site, bool prune, Findings& findings) {
   const auto may_go = [&](std::string_view what, const std::string& name, std::string Job::*field) {

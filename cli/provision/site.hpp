@@ -35,6 +35,12 @@ void check_order(const Site& site, Findings& findings);
 // What applying the policy would do to other people and to queued jobs.
 void check_impact(const Site& site, Findings& findings);
 
+// Whether CI's jobs or other users' start first.
+void check_precedence(const Site& site, Findings& findings);
+
+// The limits and grants that CI's jobs lose by moving to a pool's account and QoS.
+void check_losses(const Site& site, Findings& findings);
+
 // Jobs that an earlier policy placed, and that the caps of the pool they are now in would miss.
 void check_moved_jobs(const Site& site, Findings& findings);
 
@@ -45,7 +51,9 @@ inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) 
   check_accounting(site, findings);
   check_partitions(site, findings);
   check_order(site, findings);
+  check_precedence(site, findings);
   check_impact(site, findings);
+  check_losses(site, findings);
   check_moved_jobs(site, findings);
 }
 
@@ -55,5 +63,11 @@ uint64_t top_qos_priority(const Site& site);
 bool scales_qos_priorities(const Site& site);
 // The least PriorityWeightQOS under which the tier comes first in every pool.
 uint64_t qos_weight_needed(const Site& site);
+// The most under which every priority fits in 32 bits.
+uint64_t qos_weight_possible(const Site& site);
+// The most that the site's weights other than PriorityWeightQOS add to a priority.
+double other_weights(const Config& config);
+// The most that score, size and the watcher add to a job of the pool.
+int64_t most_site_factor(const Policy& policy, const Pool& pool);
 
 }  // namespace nodeslot

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/provision/losses.hpp"
 #include "common/base/error.hpp"
 
 namespace nodeslot {
@@ -40,10 +41,25 @@ std::string yaml_list(const Strings& names) {
   return fmt::format("[\"{}\"]", join(names, "\", \""));
 }
 
+// As a line of a pool or a tier.
+std::string carried_line(const std::string& setting) {
+  return fmt::format("    {}  # as the runner users' jobs have today\n", setting);
+}
+
+std::string starter_tiers(const Site& site, const QosSettings& carried) {
+  // Slurm scales by the highest QoS priority, so a higher one would shrink the site's own.
+  const uint64_t top = top_qos_priority(site);
+  const uint64_t step = top > 1 ? std::clamp<uint64_t>(top / 3, 1, INT32_MAX / 3) : 100;
+  return fmt::format(
+      "  - {{name: push, when: {{event: [push, release]}}, priority: {0}{3}}}\n"
+      "  - {{name: pr, when: {{event: pull_request}}, priority: {1}{3}}}\n"
+      "  - {{name: default, priority: {2}{3}}}\n",
+      3 * step, 2 * step, step, carried.empty() ? "" : ", " + qos_line(carried));
+}
+
 }  // namespace
 
-std::string starter_policy(const Site& site, const Strings& runner_users,
-                           const Strings& partitions) {
+std::string starter_policy(const Site& site, const Strings& runner_users, const Strings& partitions) {
   Strings known;
   for (const Partition& partition : site.cluster.partitions) known.push_back(partition.name);
   for (const std::string& name : partitions) {
@@ -56,25 +72,45 @@ std::string starter_policy(const Site& site, const Strings& runner_users,
       "{}\n\npools:\n",
       yaml_list(runner_users));
   Strings names;
-  for (const Strings& group : group_partitions(site.cluster, partitions)) {
-    const size_t nodes = site.cluster.nodes_of(group).size();
+  const std::vector<Strings> groups = group_partitions(site.cluster, partitions);
+  if (groups.empty()) fail("this cluster has no partition with nodes");
+  std::vector<Carried> carried;
+  for (const Strings& group : groups) {
     names.push_back(pool_name(group.front(), names));
-    text += fmt::format(
-        "  \"{0}\":\n    partitions: {1}\n    account: ci-{0}\n"
-        "    max_nodes: {2}  # of {3}; a guess, which `nodeslot report` will test\n"
-        "    mode: observe  # records decisions and changes nothing; then switch to enforce\n",
-        names.back(), yaml_list(group), std::max<size_t>(nodes * 2 / 3, 1), nodes);
+    Pool pool;
+    pool.name = names.back();
+    pool.partitions = group;
+    pool.account = "ci-" + pool.name;
+    pool.tiers.resize(1);
+    carried.push_back(carry_over(site, pool));
   }
-  if (names.empty()) fail("this cluster has no partition with nodes");
-  // Slurm scales by the highest QoS priority, so a higher one would shrink the site's own.
-  const uint64_t top = top_qos_priority(site);
-  const uint64_t step = top > 1 ? std::clamp<uint64_t>(top / 3, 1, INT32_MAX / 3) : 100;
-  return text + fmt::format(
-                    "\n# The first match wins.\ntiers:\n"
-                    "  - {{name: push, when: {{event: [push, release]}}, priority: {}}}\n"
-                    "  - {{name: pr, when: {{event: pull_request}}, priority: {}}}\n"
-                    "  - {{name: default, priority: {}}}\n",
-                    3 * step, 2 * step, step);
+  const QosSettings& common = carried.front().qos;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const Carried& own = carried[i];
+    const size_t nodes = site.cluster.nodes_of(groups[i]).size();
+    const size_t guess = std::max<size_t>(nodes * 2 / 3, 1);
+    text += fmt::format("  \"{0}\":\n    partitions: {1}\n    account: ci-{0}\n", names[i],
+                        yaml_list(groups[i]));
+    if (!own.parent_account.empty())
+      text += fmt::format("    parent_account: \"{}\"  # keeps its limits and fair share\n",
+                          own.parent_account);
+    text += own.caps.nodes && *own.caps.nodes <= guess
+                ? carried_line(fmt::format("max_nodes: {}", *own.caps.nodes))
+                : fmt::format(
+                      "    max_nodes: {}  # of {}; a guess, which `nodeslot report` will test\n",
+                      guess, nodes);
+    if (own.caps.gpus) text += carried_line(fmt::format("max_gpus: {}", *own.caps.gpus));
+    text += "    mode: observe  # records decisions and changes nothing; then switch to enforce\n";
+    if (own.qos == common) continue;
+    text += "    tiers:  # its own, since the runner users have other limits here\n";
+    for (const std::string& tier : split(starter_tiers(site, own.qos), '\n'))
+      text += "      " + tier + "\n";
+  }
+  return text + fmt::format("\n# The first match wins.{}\ntiers:\n{}",
+                            common.empty()
+                                ? ""
+                                : " `qos` keeps the limits that the runner users' jobs have today.",
+                            starter_tiers(site, common));
 }
 
 Strings slurm_conf_lines(Site site) {
@@ -100,11 +136,12 @@ Strings slurm_conf_lines(Site site) {
   extend("AccountingStorageEnforce", {"limits", "qos"});
   require("PriorityType", "priority/multifactor");
   for (Pool& pool : site.policy.pools) pool.mode = Mode::enforce;
+  const uint64_t possible = qos_weight_possible(site);
   if (const uint64_t weight = qos_weight_needed(site);
-      weight > config.number("PriorityWeightQOS")) {
+      weight > config.number("PriorityWeightQOS") && weight <= possible) {
     // With room for a larger cap or another tier.
     lines.push_back(fmt::format("PriorityWeightQOS={}",
-                                std::min<uint64_t>((weight / 500 + 1) * 1000, UINT32_MAX - 2)));
+                                std::min<uint64_t>((weight / 500 + 1) * 1000, possible)));
   }
   extend("SchedulerParameters", {"default_queue_depth=2000"});
   return lines;

@@ -45,7 +45,25 @@ Partition partition_of(const partition_info_t& info) {
           .allow_qos = allow_list(info.allow_qos),
           .deny_qos = split(lower(view(info.deny_qos))),
           .allow_accounts = allow_list(info.allow_accounts),
-          .deny_accounts = split(lower(view(info.deny_accounts)))};
+          .deny_accounts = split(lower(view(info.deny_accounts))),
+          .priority_tier = info.priority_tier};
+}
+
+// Only newer releases grant a reservation to a QoS.
+Strings granted_qos(const auto& reservation) {
+  if constexpr (requires { reservation.qos; }) return split(lower(view(reservation.qos)));
+  return {};
+}
+
+std::vector<ReservationAccess> load_reservation_access() {
+  const auto message = load(slurm_free_reservation_info_msg,
+                            [](auto** out) { return slurm_load_reservations(0, out); });
+  std::vector<ReservationAccess> all;
+  for (const reserve_info_t& info : std::span(message->reservation_array, message->record_count)) {
+    all.push_back({std::string(view(info.name)), split(lower(view(info.users))),
+                   split(lower(view(info.accounts))), granted_qos(info)});
+  }
+  return all;
 }
 
 // From a node's GRES, such as "gpu:h100:8(S:0-1),shard:64".
@@ -118,6 +136,7 @@ Cluster load_layout() {
 Cluster load_cluster() {
   Cluster cluster = load_layout();
   cluster.config = load_config();
+  cluster.reservation_access = load_reservation_access();
   cluster.quirks = quirks_of(cluster.config.text("SLURM_VERSION"));
   return cluster;
 }

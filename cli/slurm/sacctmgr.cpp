@@ -1,5 +1,6 @@
 #include "cli/slurm/sacctmgr.hpp"
 
+#include <array>
 #include <future>
 #include <set>
 
@@ -90,7 +91,48 @@ bool keeps_user_case() {
              .find("preservecaseuser") != std::string::npos;
 }
 
+// An association's limits, and the QoS option that does the same.
+constexpr auto kAssociationLimits = std::to_array<std::pair<const char*, const char*>>({
+    {"GrpJobs", "GrpJobs"},
+    {"GrpJobsAccrue", "GrpJobsAccrue"},
+    {"GrpSubmit", "GrpSubmitJobs"},
+    {"GrpTRES", "GrpTRES"},
+    {"GrpTRESMins", "GrpTRESMins"},
+    {"GrpTRESRunMins", "GrpTRESRunMins"},
+    {"GrpWall", "GrpWall"},
+    {"MaxJobs", "MaxJobsPerUser"},
+    {"MaxJobsAccrue", "MaxJobsAccruePerUser"},
+    {"MaxSubmit", "MaxSubmitJobsPerUser"},
+    {"MaxTRES", "MaxTRESPerJob"},
+    {"MaxTRESMins", "MaxTRESMinsPerJob"},
+    {"MaxTRESPerNode", "MaxTRESPerNode"},
+    {"MaxWall", "MaxWall"},
+});
+
+// By account, user and partition.
+std::map<Strings, Qos> load_own_limits(const std::string& cluster) {
+  Strings fields = {"Account", "User", "Partition"};
+  for (const auto& [field, option] : kAssociationLimits) fields.emplace_back(field);
+  std::map<Strings, Qos> all;
+  for (const Strings& row : show({"assoc", "woplimits", "cluster=" + cluster}, fields)) {
+    QosSettings settings;
+    size_t column = 3;
+    for (const auto& [field, option] : kAssociationLimits)
+      settings[option] = canonical_value(*find_qos_option(option).value().option, row[column++]);
+    all[{row[0], row[1], row[2]}] = parse_qos(settings);
+  }
+  return all;
+}
+
 }  // namespace
+
+Strings accounts_of_other_clusters(const std::string& cluster) {
+  std::set<std::string> names;
+  for (const Strings& row : show({"assoc"}, {"Cluster", "Account"})) {
+    if (row[0] != cluster) names.insert(row[1]);
+  }
+  return {names.begin(), names.end()};
+}
 
 std::map<std::string, Gate> load_gates() {
   std::map<std::string, Gate> gates;
@@ -106,12 +148,16 @@ Accounting load_accounting(const std::string& cluster) {
   auto qos = std::async(std::launch::async, load_qos);
   auto associations = std::async(std::launch::async, load_associations, cluster);
   auto keeps_case = std::async(std::launch::async, keeps_user_case);
+  auto own_limits = std::async(std::launch::async, load_own_limits, cluster);
   Accounting accounting;
   accounting.gates = load_gates();
   accounting.qos = qos.get();
   accounting.keeps_user_case = keeps_case.get();
   accounting.associations = associations.get();
   mark_own_qos_lists(cluster, accounting.associations);
+  auto limits = own_limits.get();
+  for (Association& one : accounting.associations)
+    one.limits = std::move(limits[{one.account, one.user, one.partition}]);
   for (const Strings& row : show({"account"}, {"Account", "Description"})) {
     accounting.account_descriptions[row[0]] = row[1];
   }

@@ -12,4 +12,7 @@ std::map<std::string, Gate> load_gates();
 // Runs `sacctmgr -i ARGUMENTS`.
 void change_accounting(const Strings& arguments);
 
+// Clusters that share a slurmdbd share its accounts.
+Strings accounts_of_other_clusters(const std::string& cluster);
+
 }  // namespace nodeslot

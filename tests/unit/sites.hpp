@@ -80,12 +80,12 @@ inline Job& add_pr_job(Site& site, Job::State state, uint32_t nodes = 1) {
   return job;
 }
 
-// Each finding as "level check", but for the note that states the order.
+// Each finding as "level check", but for the notes that state the order.
 inline Strings verdicts(const Findings& findings) {
   const Strings levels = {"blocker", "broken", "warning", "note"};
   Strings all;
   for (const Finding& one : findings.all) {
-    if (one.check != "order")
+    if (one.check != "order" && one.check != "who-first")
       all.push_back(levels.at(static_cast<size_t>(one.level)) + " " + one.check);
   }
   return all;
