@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 PROJECT = Path(__file__).resolve().parents[2]
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted((PROJECT / "docs").glob("*.md"))]
 SCHEMA = json.loads((PROJECT / "etc/nodeslot.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 FIXTURE = (PROJECT / "tests/fixtures/policy-v1.yaml").read_text()
