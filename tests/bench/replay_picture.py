@@ -2,7 +2,7 @@
 
 from replay_figures import last_end, usage_over_time
 
-WIDTH, HEIGHT, LEFT, GAP = 280, 64, 28, 36
+WIDTH, HEIGHT, LEFT, GAP = 320, 64, 28, 36
 
 
 def panel(workload, way, times, span):
