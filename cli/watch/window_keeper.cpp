@@ -1,5 +1,6 @@
 #include "cli/watch/window_keeper.hpp"
 
+#include "cli/provision/pool_caps.hpp"
 #include "cli/slurm/pool_account.hpp"
 #include "common/policy/windows.hpp"
 
@@ -11,8 +12,7 @@ bool WindowKeeper::keep(const Pool& pool, const std::vector<Limit>& limits, int6
   const Caps live = enforced_caps(pool, limits);
   Caps wanted = caps_at(pool, wall_time(now));
   // Without a GPU cap of the policy's, one on the account is the site's own.
-  const auto caps_gpus = [](const Window& window) { return window.caps.gpus.has_value(); };
-  if (std::none_of(pool.windows.begin(), pool.windows.end(), caps_gpus)) wanted.gpus = live.gpus;
+  if (!ever_caps(pool, &Caps::gpus)) wanted.gpus = live.gpus;
 
   Attempt& attempt = attempts_[pool.name];
   if (!attempt.result.valid() && wanted != live &&

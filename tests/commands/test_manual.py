@@ -90,7 +90,7 @@ def complete(cli, *words):
 
 
 def test_completion(cli):
-    assert complete(cli, "nodeslot", "re") == ["reap", "report"]
+    assert complete(cli, "nodeslot", "re") == ["reap", "resume", "report"]
     assert complete(cli, "nodeslot", "apply", "--pr") == ["--prune"]
     assert complete(cli, "nodeslot", "report", "--format", "") == ["table", "json", "csv", "markdown"]
     assert complete(cli, "nodeslot-ci", "labels", "--format", "=", "g") == ["gh"]
