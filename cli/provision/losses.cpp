@@ -110,7 +110,7 @@ struct Loss {
   Fate fate = Fate::lost;
 };
 
-std::vector<Loss> losses_of(const Site& site, const Pool& pool, const Origin& origin) {
+std::vector<Loss> losses_of(const Site& site, const Pool& pool, const FormerPlace& origin) {
   const Lineage lineage = lineage_in_pool(site, pool, origin.user);
   const Qos old_qos = qos_named(site, origin.qos);
   const bool beats_partitions = contains(split(setting(old_qos.options, "Flags")), "OverPartQOS");
@@ -158,12 +158,12 @@ void add_term(QosSettings& settings, const Term& term) {
 }
 
 // Under its old account, a pool keeps that account's limits, shared as they are today.
-bool parent_would_keep(const Pool& pool, const Origin& origin, const Loss& loss) {
+bool parent_would_keep(const Pool& pool, const FormerPlace& origin, const Loss& loss) {
   return !loss.account.empty() && loss.fate == Fate::lost && pool.parent_account.empty() &&
          origin.account != pool.account;
 }
 
-std::string how_to_keep(const Pool& pool, const Origin& origin, const Loss& loss,
+std::string how_to_keep(const Pool& pool, const FormerPlace& origin, const Loss& loss,
                         const std::vector<Loss>& all) {
   const Term& term = loss.term;
   if (term.has_no_key()) return "no policy key keeps it; check that CI can do without";
@@ -210,7 +210,7 @@ void report_loss(const Pool& pool, bool warns, std::string check, const std::str
 
 void check_losses(const Site& site, Findings& findings) {
   for (const Pool& pool : site.policy.pools) {
-    for (const Origin& origin : origins_of(site, pool)) {
+    for (const FormerPlace& origin : origins_of(site, pool)) {
       const std::vector<Loss> losses = losses_of(site, pool, origin);
       for (const Loss& loss : losses) {
         const bool lost = loss.fate == Fate::lost;
@@ -225,13 +225,14 @@ void check_losses(const Site& site, Findings& findings) {
 }
 
 Carried carry_over(const Site& site, Pool pool) {
-  std::vector<Origin> origins = origins_of(site, pool);
-  std::erase_if(origins, [](const Origin& origin) { return !origin.in_use; });
+  std::vector<FormerPlace> origins = origins_of(site, pool);
+  std::erase_if(origins, [](const FormerPlace& origin) { return !origin.in_use; });
   Carried carried;
   // One parent cannot stand for several accounts.
-  const bool one_account = std::ranges::all_of(
-      origins, [&](const Origin& origin) { return origin.account == origins.front().account; });
-  for (const Origin& origin : origins) {
+  const bool one_account = std::ranges::all_of(origins, [&](const FormerPlace& origin) {
+    return origin.account == origins.front().account;
+  });
+  for (const FormerPlace& origin : origins) {
     const auto calls_for_it = [&](const Loss& loss) {
       return parent_would_keep(pool, origin, loss);
     };
@@ -243,7 +244,7 @@ Carried carry_over(const Site& site, Pool pool) {
   pool.parent_account = carried.parent_account;
 
   std::map<std::pair<std::string, std::string>, Term> strictest;
-  for (const Origin& origin : origins) {
+  for (const FormerPlace& origin : origins) {
     for (const Loss& loss : losses_of(site, pool, origin)) {
       const Term& term = loss.term;
       if (term.is_cap()) {

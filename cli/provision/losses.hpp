@@ -17,9 +17,9 @@ Carried carry_over(const Site& site, Pool pool);
 std::string qos_line(const QosSettings& settings);
 
 // Reservations, fair share and preemption.
-void check_lost_grants(const Site& site, const Pool& pool, const Origin& origin,
+void check_lost_grants(const Site& site, const Pool& pool, const FormerPlace& origin,
                        Findings& findings);
-bool loses_fair_share(const Site& site, const Pool& pool, const Origin& origin);
+bool loses_fair_share(const Site& site, const Pool& pool, const FormerPlace& origin);
 
 // Adds a finding about an origin, unless another origin gave the same.
 void report_loss(const Pool& pool, bool warns, std::string check, const std::string& what,

@@ -32,7 +32,7 @@ Strings names_seen_by(const ReservationAccess& reservation, const std::string& a
   return names;
 }
 
-void check_reservation(const Site& site, const Pool& pool, const Origin& origin,
+void check_reservation(const Site& site, const Pool& pool, const FormerPlace& origin,
                        const ReservationAccess& reservation, Findings& findings) {
   const Lineage lineage = lineage_in_pool(site, pool, origin.user);
   if (!grants(reservation.users, {origin.user}) || !grants(reservation.qos, {origin.qos}) ||
@@ -60,7 +60,7 @@ void check_reservation(const Site& site, const Pool& pool, const Origin& origin,
   }
 }
 
-void check_preemptors(const Site& site, const Pool& pool, const Origin& origin,
+void check_preemptors(const Site& site, const Pool& pool, const FormerPlace& origin,
                       Findings& findings) {
   if (site.cluster.config.text("PreemptType") != "preempt/qos") return;
   for (const auto& [name, qos] : site.accounting.qos) {
@@ -77,13 +77,13 @@ void check_preemptors(const Site& site, const Pool& pool, const Origin& origin,
 
 }  // namespace
 
-bool loses_fair_share(const Site& site, const Pool& pool, const Origin& origin) {
+bool loses_fair_share(const Site& site, const Pool& pool, const FormerPlace& origin) {
   return site.cluster.config.number("PriorityWeightFairShare") > 0 && !origin.account.empty() &&
          origin.account != pool.account &&
          !has_account(lineage_in_pool(site, pool, origin.user), origin.account);
 }
 
-void check_lost_grants(const Site& site, const Pool& pool, const Origin& origin,
+void check_lost_grants(const Site& site, const Pool& pool, const FormerPlace& origin,
                        Findings& findings) {
   for (const ReservationAccess& reservation : site.cluster.reservation_access)
     check_reservation(site, pool, origin, reservation, findings);

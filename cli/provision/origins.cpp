@@ -31,7 +31,7 @@ std::set<const Association*> associations_used(const Accounting& accounting, con
 }
 
 void add_origins(const Site& site, const Pool& pool, const RunnerUser& runner,
-                 std::vector<Origin>& origins) {
+                 std::vector<FormerPlace>& origins) {
   const Accounting& accounting = site.accounting;
   std::set<std::pair<const Association*, std::string>> seen;
   const auto add = [&](const std::string& account, const std::string& named_qos, bool in_use) {
@@ -64,12 +64,12 @@ void add_origins(const Site& site, const Pool& pool, const RunnerUser& runner,
 
 }  // namespace
 
-std::vector<Origin> origins_of(const Site& site, const Pool& pool) {
-  std::vector<Origin> origins;
+std::vector<FormerPlace> origins_of(const Site& site, const Pool& pool) {
+  std::vector<FormerPlace> origins;
   for (const RunnerUser& runner : site.policy.runner_users)
     add_origins(site, pool, runner, origins);
   std::stable_partition(origins.begin(), origins.end(),
-                        [](const Origin& one) { return one.in_use; });
+                        [](const FormerPlace& one) { return one.in_use; });
   return origins;
 }
 

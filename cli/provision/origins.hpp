@@ -8,7 +8,7 @@ namespace nodeslot {
 // An association and its accounts up to root, nearest first.
 using Lineage = std::vector<const Association*>;
 
-struct Origin {
+struct FormerPlace {
   std::string user;
   std::string account;
   std::string qos;
@@ -17,7 +17,7 @@ struct Origin {
 };
 
 // Those in use come first.
-std::vector<Origin> origins_of(const Site& site, const Pool& pool);
+std::vector<FormerPlace> origins_of(const Site& site, const Pool& pool);
 
 // What will stand above the user's jobs in the pool, of the associations that exist now.
 Lineage lineage_in_pool(const Site& site, const Pool& pool, const std::string& user);
