@@ -1,5 +1,5 @@
 # Finds Slurm's public headers and libslurm, under SLURM_ROOT if that is set.
-# Gives Slurm::headers, Slurm::slurm, Slurm_VERSION, SLURM_PLUGIN_DIR and SLURM_CONF_DIR.
+# Gives Slurm::headers, Slurm::slurm, Slurm_VERSION, Slurm_RELEASE, SLURM_PLUGIN_DIR and SLURM_CONF_DIR.
 set(SLURM_ROOT "" CACHE PATH "The prefix of a Slurm that the site built")
 set(SLURM_PLUGIN_DIR "" CACHE PATH "Where the plugins go (default: Slurm's own plugin folder)")
 set(SLURM_CONF_DIR "" CACHE PATH "The folder of slurm.conf (default: Slurm's own)")
@@ -21,6 +21,7 @@ if(Slurm_INCLUDE_DIR)
   if(minor LESS 10)
     set(minor 0${minor})
   endif()
+  set(Slurm_RELEASE ${major}.${minor})
   set(Slurm_VERSION ${major}.${minor}.${micro})
 endif()
 

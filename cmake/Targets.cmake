@@ -21,26 +21,31 @@ function(nodeslot_library name)
   nodeslot_target(${name})
 endfunction()
 
-# A plugin exports what its exports.map lists. It links no libslurm: its host has the symbols.
-function(nodeslot_plugin name component)
-  add_library(${name} MODULE ${ARGN})
+# A plugin exports what its map lists. It links no libslurm: its host has the symbols.
+# AS gives its path in the plugin folder, without ".so".
+function(nodeslot_plugin name component map)
+  cmake_parse_arguments(PARSE_ARGV 3 plugin "" AS "")
+  if(NOT plugin_AS)
+    set(plugin_AS ${name})
+  endif()
+  cmake_path(GET plugin_AS PARENT_PATH subfolder)
+  cmake_path(GET plugin_AS FILENAME file)
+  add_library(${name} MODULE ${plugin_UNPARSED_ARGUMENTS})
   nodeslot_target(${name})
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  set_target_properties(${name} PROPERTIES PREFIX "" LINK_DEPENDS ${exports}
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
-  target_link_libraries(${name} PRIVATE Slurm::headers)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${map})
+  set_target_properties(${name} PROPERTIES PREFIX "" OUTPUT_NAME ${file} LINK_DEPENDS ${exports}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins/${subfolder})
   # Lazy, so that `nodeslot doctor` can load it without its host.
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${exports},--gc-sections,--as-needed,-z,lazy)
-  nodeslot_manual(${name}.8 ${component})
   # At install time, since `cmake --install --prefix` can still set the prefix.
   install(CODE "
     set(folder \"${SLURM_PLUGIN_DIR}\")
     if(${Slurm_PLUGIN_DIR_IS_DISTRIBUTIONS} AND NOT CMAKE_INSTALL_PREFIX MATCHES \"^(/|/usr/?|/usr/local/?)?$\")
       set(folder \"\${CMAKE_INSTALL_PREFIX}/lib/slurm\")
-      message(STATUS \"Slurm finds ${name}.so only if PluginDir lists \${folder}\")
+      message(STATUS \"Slurm finds ${plugin_AS}.so only if PluginDir lists \${folder}\")
     endif()
-    file(INSTALL \"$<TARGET_FILE:${name}>\" DESTINATION \"\${folder}\" TYPE MODULE)" COMPONENT ${component})
+    file(INSTALL \"$<TARGET_FILE:${name}>\" DESTINATION \"\${folder}/${subfolder}\" TYPE MODULE)" COMPONENT ${component})
 endfunction()
 
 function(nodeslot_manual page component)

@@ -1,3 +1,8 @@
+add_library(nodeslot_host STATIC host/slurm_version.c host/whole_library.c)
+nodeslot_target(nodeslot_host)
+set_target_properties(nodeslot_host PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(nodeslot_host PUBLIC ${CMAKE_DL_LIBS})
+
 nodeslot_library(nodeslot_base base)
 # fmt's headers without its library, which base/fmt_library.cpp replaces.
 target_include_directories(nodeslot_base SYSTEM
@@ -18,4 +23,5 @@ target_link_libraries(nodeslot_policy PUBLIC nodeslot_claims)
 nodeslot_library(nodeslot_io io)
 target_include_directories(nodeslot_io SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(nodeslot_io PUBLIC nodeslot_base nlohmann_json::nlohmann_json
-  PRIVATE ${UTF8PROC_LIBRARY} $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+  PRIVATE ${UTF8PROC_LIBRARY} ${YAML_LIBRARY})
+target_include_directories(nodeslot_io SYSTEM PRIVATE ${YAML_INCLUDE_DIR})

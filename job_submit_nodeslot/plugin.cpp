@@ -1,9 +1,11 @@
-// Slurm's entry points. The hooks run under slurmctld's job, node and partition locks, from 23.02
-// on several threads at once, so they take no Slurm lock and look up no user.
+// The hooks, which the loader calls. They run under slurmctld's job, node and partition locks, from
+// 23.02 on several threads at once, so they take no Slurm lock and look up no user.
 #include <cerrno>
 
+#include "common/host/plugin_build.h"
 #include "common/policy/probe.hpp"
 #include "job_submit_nodeslot/descriptor.hpp"
+#include "job_submit_nodeslot/layout_check.hpp"
 #include "job_submit_nodeslot/policy_store.hpp"
 
 namespace {
@@ -42,28 +44,17 @@ int answer_probe(char** message) noexcept {
   return ESLURM_NOT_SUPPORTED;
 }
 
-}  // namespace
-
-extern "C" {
-
-extern const char plugin_name[] = "nodeslot job submit plugin";
-extern const char plugin_type[] = "job_submit/nodeslot";
-extern const uint32_t plugin_version = SLURM_VERSION_NUMBER;
-
-// Always succeeds, since a failure would stop slurmctld.
-int init() {
+void start_hook() {
   try {
     undestroyed.store.watch(nodeslot::view(slurm_conf.state_save_location));
     undestroyed.store.current();
   } catch (...) {
     slurm_error("nodeslot: cannot start; jobs pass untouched until slurmctld restarts");
   }
-  return SLURM_SUCCESS;
 }
 
-int fini() { return SLURM_SUCCESS; }
-
-int job_submit(job_desc_msg_t* job, uint32_t /*caller*/, char** message) {
+int submit_hook(void* descriptor, char** message) {
+  auto* job = static_cast<job_desc_msg_t*>(descriptor);
   if (job == nullptr) return SLURM_SUCCESS;
   if (nodeslot::is_probe(*job)) return answer_probe(message);
   // The owner, not the caller: root may submit for a runner user.
@@ -72,12 +63,8 @@ int job_submit(job_desc_msg_t* job, uint32_t /*caller*/, char** message) {
   });
 }
 
-#if NODESLOT_MODIFY_HAS_MESSAGE
-int job_modify(job_desc_msg_t* update, void* /*job*/, uint32_t caller, char** message) {
-#else
-int job_modify(job_desc_msg_t* update, void* /*job*/, uint32_t caller) {
-  char** message = nullptr;
-#endif
+int modify_hook(void* descriptor, uint32_t caller, char** message) {
+  const auto* update = static_cast<job_desc_msg_t*>(descriptor);
   if (update == nullptr) return SLURM_SUCCESS;
   // The job itself is private to Slurm, so its pool is unknown here.
   return for_runner(caller, [&](const nodeslot::Policy& policy) {
@@ -85,4 +72,7 @@ int job_modify(job_desc_msg_t* update, void* /*job*/, uint32_t caller) {
   });
 }
 
-}  // extern "C"
+}  // namespace
+
+extern "C" const nodeslot_build nodeslot_build_v1 = {SLURM_VERSION_NUMBER, nodeslot::changed_struct,
+                                                     start_hook, submit_hook, modify_hook};

@@ -12,6 +12,3 @@ void slurm_xfree(void** pointer);
 void slurm_info(const char* format, ...) __attribute__((format(printf, 1, 2)));
 void slurm_error(const char* format, ...) __attribute__((format(printf, 1, 2)));
 }
-
-// job_modify has a message for the user from 23.02.
-#define NODESLOT_MODIFY_HAS_MESSAGE (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 2, 0))

@@ -6,21 +6,31 @@
 #include <span>
 
 #include "common/claims/environment.hpp"
+#include "common/host/slurm_version.h"
 
 // On 22.05, spank.h gives the hooks C++ linkage unless it is wrapped.
 extern "C" {
-#include <slurm/slurm_version.h>
 #include <slurm/spank.h>
 
 // Not SPANK_PLUGIN(): its constants have internal linkage in C++.
 extern const char plugin_name[] = "nodeslot";
 extern const char plugin_type[] = "spank";
-extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
+unsigned int plugin_version;
+extern const char nodeslot_suits_any_slurm = 1;  // for `nodeslot doctor`
 extern const unsigned int spank_plugin_version = 1;
 }
 
+// These have not changed since 22.05. Should a later Slurm drop one, its clients must still run.
+#pragma weak spank_context
+#pragma weak spank_job_control_setenv
+#pragma weak spank_job_control_unsetenv
+#pragma weak slurm_error
+
 namespace nodeslot {
 namespace {
+
+// One build serves every release. Slurm reads plugin_version after dlopen.
+__attribute__((constructor)) void take_slurms_version() { plugin_version = host_slurm_version(); }
 
 VariableNames parse_arguments(std::span<char*> arguments) {
   VariableNames names;
@@ -70,6 +80,8 @@ void forward_claims(spank_t spank, std::span<char*> arguments) {
 }  // namespace nodeslot
 
 extern "C" int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
+  if (!spank_context || !spank_job_control_setenv || !spank_job_control_unsetenv || !slurm_error)
+    return ESPANK_SUCCESS;
   const spank_context_t context = spank_context();
   if (context != S_CTX_LOCAL && context != S_CTX_ALLOCATOR) return ESPANK_SUCCESS;
   try {

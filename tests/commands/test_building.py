@@ -42,12 +42,14 @@ def test_install_honours_destdir_and_prefix(cli, tmp_path):
 
 @pytest.mark.parametrize("path, libraries", [
     ("plugins/spank_nodeslot.so", set()),
-    ("plugins/job_submit_nodeslot.so", {"stdc++", "gcc_s"}),
-    ("bin/nodeslot-ci", {"stdc++", "gcc_s", "yaml-cpp"}),
-    ("bin/nodeslot", {"stdc++", "gcc_s", "yaml-cpp", "slurm"}),
+    ("plugins/job_submit_nodeslot.so", set()),
+    ("plugins/nodeslot/*.so", {"stdc++", "gcc_s"}),
+    ("bin/nodeslot-ci", {"stdc++", "gcc_s"}),
+    ("bin/nodeslot", {"stdc++", "gcc_s"}),
+    ("lib/nodeslot/*/nodeslot-*", {"stdc++", "gcc_s", "slurm"}),
 ])
 def test_each_binary_needs_few_shared_libraries(cli, path, libraries):
-    needed = set(re.findall(r"\(NEEDED\).*\[lib(.+?)\.so", cli("readelf", "--dynamic", BUILD / path).stdout))
+    needed = set(re.findall(r"\(NEEDED\).*\[lib(.+?)\.so", cli("readelf", "--dynamic", *BUILD.glob(path)).stdout))
     assert "c" in needed and needed - {"c", "m"} <= libraries
 
 

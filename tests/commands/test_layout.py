@@ -12,16 +12,18 @@ SCHEDULER = POLICY | {"scheduler"}
 # The first folder that holds a file decides.
 MAY_USE = {
     "common/base": BASE,
+    "common/host": {"common/host"},
     "common/claims": BASE | {"common/claims"},
     "common/policy": POLICY,
     "common/io": BASE | {"common/io"},
     "scheduler": SCHEDULER,
     "cli/slurm": SCHEDULER | {"common/io", "cli/slurm"},
     "cli/provision": SCHEDULER | {"common/io", "cli/provision"},
-    "cli": SCHEDULER | {"common/io", "cli/slurm", "cli/provision", "cli"},
+    "cli": SCHEDULER | {"common/io", "cli/slurm", "cli/provision", "cli", "common/host"},
+    "front": BASE | {"common/io", "cli/slurm", "cli", "front"},
     "workflow": BASE | {"common/claims", "common/io", "workflow"},
-    "spank_nodeslot": BASE | {"common/claims", "spank_nodeslot"},
-    "job_submit_nodeslot": POLICY | {"job_submit_nodeslot"},
+    "spank_nodeslot": BASE | {"common/claims", "common/host", "spank_nodeslot"},
+    "job_submit_nodeslot": POLICY | {"common/host", "job_submit_nodeslot"},
 }
 LIBRARY_USERS = {
     "slurm/": {"cli/slurm", "spank_nodeslot", "job_submit_nodeslot"},

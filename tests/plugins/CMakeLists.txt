@@ -1,6 +1,12 @@
+# Stands in for a plugin of Slurm's own, from which ours take their version.
+add_library(select_stand_in MODULE select_stand_in.c)
+set_target_properties(select_stand_in PROPERTIES PREFIX "")
+
 # Each program stands in for a plugin's host, so it exports the symbols that the plugin needs.
 function(plugin_test name plugin suffix)
   add_executable(${name}_test${suffix} ${name}_test.c failing_memory.cpp)
+  add_dependencies(${name}_test${suffix} select_stand_in ${plugin}_nodeslot${suffix})
+  target_compile_definitions(${name}_test${suffix} PRIVATE SLURMS_PLUGIN="$<TARGET_FILE:select_stand_in>")
   set_target_properties(${name}_test${suffix} PROPERTIES ENABLE_EXPORTS ON)
   target_compile_options(${name}_test${suffix} PRIVATE ${ARGN})
   target_link_libraries(${name}_test${suffix} PRIVATE
@@ -10,26 +16,34 @@ function(plugin_test name plugin suffix)
     $<TARGET_FILE:${name}_test${suffix}> $<TARGET_FILE:${plugin}_nodeslot${suffix}>)
 endfunction()
 
-# The plugin and its libraries again, in one unit, with these flags.
+# The plugin and its libraries again, in one unit, with these flags, in a folder of their own.
 function(sanitized_plugin plugin libraries suffix)
-  add_library(${plugin}_nodeslot${suffix} MODULE)
-  foreach(target ${plugin}_nodeslot ${libraries})
+  set(name ${plugin}${suffix})
+  add_library(${name} MODULE)
+  foreach(target ${plugin} ${libraries})
     get_target_property(folder ${target} SOURCE_DIR)
     get_target_property(sources ${target} SOURCES)
     list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
-    target_sources(${plugin}_nodeslot${suffix} PRIVATE ${sources})
+    target_sources(${name} PRIVATE ${sources})
   endforeach()
-  get_target_property(options ${plugin}_nodeslot LINK_OPTIONS)
+  get_target_property(options ${plugin} LINK_OPTIONS)
   list(FILTER options EXCLUDE REGEX "^-static")
-  set_target_properties(${plugin}_nodeslot${suffix} PROPERTIES
-    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 LINK_OPTIONS "${options}")
-  target_include_directories(${plugin}_nodeslot${suffix} PRIVATE
-    $<TARGET_PROPERTY:nodeslot_base,INCLUDE_DIRECTORIES>)
-  target_compile_definitions(${plugin}_nodeslot${suffix} PRIVATE
-    $<TARGET_PROPERTY:nodeslot_base,COMPILE_DEFINITIONS>)
-  target_compile_options(${plugin}_nodeslot${suffix} PRIVATE ${ARGN} -g1)
-  target_link_libraries(${plugin}_nodeslot${suffix} PRIVATE
-    Slurm::headers nlohmann_json::nlohmann_json ${ARGN})
+  get_target_property(file ${plugin} OUTPUT_NAME)
+  get_target_property(folder ${plugin} LIBRARY_OUTPUT_DIRECTORY)
+  string(REPLACE ${PROJECT_BINARY_DIR}/plugins ${CMAKE_CURRENT_BINARY_DIR}/plugins${suffix} folder ${folder})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+    LINK_OPTIONS "${options}" PREFIX "" OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_include_directories(${name} PRIVATE $<TARGET_PROPERTY:nodeslot_base,INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:nodeslot_base,COMPILE_DEFINITIONS>
+    NODESLOT_RELEASE="${PROJECT_VERSION}")
+  target_compile_options(${name} PRIVATE ${ARGN} -g1)
+  target_link_libraries(${name} PRIVATE Slurm::headers nlohmann_json::nlohmann_json ${ARGN})
+endfunction()
+
+function(sanitized_job_submit suffix)
+  sanitized_plugin(job_submit_nodeslot nodeslot_host ${suffix} ${ARGN})
+  sanitized_plugin(job_submit_build "nodeslot_base;nodeslot_claims;nodeslot_policy" ${suffix} ${ARGN})
+  add_dependencies(job_submit_nodeslot${suffix} job_submit_build${suffix})
 endfunction()
 
 plugin_test(spank spank "")
@@ -37,11 +51,11 @@ plugin_test(job_submit job_submit "")
 plugin_test(job_submit_stress job_submit "")
 
 set(asan -fsanitize=address,undefined -fno-sanitize-recover=all)
-sanitized_plugin(spank "nodeslot_base;nodeslot_claims" .asan ${asan})
-sanitized_plugin(job_submit "nodeslot_base;nodeslot_claims;nodeslot_policy" .asan ${asan})
+sanitized_plugin(spank_nodeslot "nodeslot_base;nodeslot_claims;nodeslot_host" .asan ${asan})
+sanitized_job_submit(.asan ${asan})
 plugin_test(spank spank .asan ${asan})
 plugin_test(job_submit job_submit .asan ${asan})
 plugin_test(job_submit_stress job_submit .asan ${asan})
 
-sanitized_plugin(job_submit "nodeslot_base;nodeslot_claims;nodeslot_policy" .tsan -fsanitize=thread)
+sanitized_job_submit(.tsan -fsanitize=thread)
 plugin_test(job_submit_stress job_submit .tsan -fsanitize=thread)

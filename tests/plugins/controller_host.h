@@ -99,6 +99,9 @@ static void start_with_policy(void) {
   assert_int_equal(init(), SLURM_SUCCESS);
 }
 
+// What another Slurm's descriptor might have more: bytes at its end, and before its numbers.
+static size_t added_at_end, added_at_start;
+
 // Every pointer is NULL, and every number that the plugin reads is unset.
 static void blank_job(job_desc_msg_t* job, uint32_t owner) {
   memset(job, 0, sizeof *job);
@@ -106,6 +109,12 @@ static void blank_job(job_desc_msg_t* job, uint32_t owner) {
   job->min_nodes = job->max_nodes = job->num_tasks = job->min_cpus = NO_VAL;
   job->het_job_offset = job->site_factor = NO_VAL;
   job->ntasks_per_node = job->ntasks_per_tres = job->cpus_per_task = job->pn_min_cpus = NO_VAL16;
+}
+
+void slurm_init_job_desc_msg(job_desc_msg_t* job) {
+  blank_job(job, NO_VAL);
+  memset(job + 1, 0, added_at_end);
+  memmove((char*)job + added_at_start, job, sizeof *job - added_at_start);
 }
 
 static void release_job(job_desc_msg_t* job) {

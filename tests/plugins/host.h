@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <slurm/slurm_version.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -30,7 +31,10 @@ void slurm_error(const char* format, ...) {
 }
 void slurm_info(const char* format, ...) __attribute__((alias("slurm_error")));
 
+static uint32_t slurm_version = SLURM_VERSION_NUMBER;
+
 static void load_plugin(void) {
+  *(uint32_t*)dlsym(dlopen(SLURMS_PLUGIN, RTLD_NOW), "plugin_version") = slurm_version;
   plugin = dlopen(plugin_path, RTLD_NOW);
   if (plugin == NULL) fail_msg("%s", dlerror());
   logged[0] = '\0';

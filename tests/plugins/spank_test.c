@@ -49,7 +49,7 @@ static void forwards_the_listed_variables_and_no_other(void** state) {
   setenv("GITHUB_TOKEN", "secret", 1);
   setenv("SLURM_JOB_ID", "7", 1);
   run_hook(0, NULL);
-  assert_string_equal(forwarded, "NODESLOT_CLAIMS=v=1,workflow=a%20b,client=srun,in_job=1");
+  assert_string_equal(forwarded, "NODESLOT_CLAIMS=v=1,workflow=a%20b,client=srun,in_job=7");
   assert_string_equal(logged, "");
 }
 

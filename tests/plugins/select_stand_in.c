@@ -1,0 +1,2 @@
+// The test sets it.
+unsigned int plugin_version;
