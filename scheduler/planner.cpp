@@ -72,14 +72,13 @@ class Walk {
     return 0;
   }
 
-  // An estimate can be wrong, so a job that protect_after keeps behind is held to its time limit.
+  // An estimate can be wrong, so only a time limit lets a job go before one that is overdue.
   [[nodiscard]] bool ends_before(const Turn& turn, const ReservedRoom& room) const {
     const Waiter& waiter = queue_.waiters[turn.waiter];
     const Pool& pool = *queue_.pool;
-    const bool may_overtake =
-        pool.order == Order::runs &&
-        (!pool.protect_after ||
-         waiter.since - queue_.waiters[room.waiter].since <= int64_t{*pool.protect_after});
+    const bool may_overtake = pool.order == Order::runs &&
+                              (!pool.protect_after || now_ - queue_.waiters[room.waiter].since <
+                                                          int64_t{*pool.protect_after});
     return now_ + (may_overtake ? turn.length : model_.demands[waiter.demand].time_limit) <=
            room.start_time;
   }

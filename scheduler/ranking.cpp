@@ -192,6 +192,8 @@ void limit_overtaking(const Queue& queue, std::span<Ranked> tier, int64_t limit)
 }
 
 // `order: runs`: tier, score, the run that needs least with ageing, and its larger jobs first.
+// Overdue jobs go before that, the largest first, or it would wait behind a backlog of older small
+// ones.
 void order_by_run(const Queue& queue, RunTable& runs, std::vector<Ranked>& order) {
   const double delay_per_node_second = kWorkWeight / std::max(queue.pool->size(), 1U);
   const bool uses_gates = queue.pool->uses_gates();
@@ -201,6 +203,7 @@ void order_by_run(const Queue& queue, RunTable& runs, std::vector<Ranked>& order
     const Waiter& waiter = queue.waiters[job.waiter];
     const RunState& run = runs[waiter.origin.run];
     return std::tuple(-int64_t{waiter.tier_priority}, -waiter.score,
+                      job.is_overdue ? -int64_t{waiter.nodes} : 0,
                       run.first_submission +
                           static_cast<int64_t>(delay_per_node_second * run.waiting_node_seconds));
   });

@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kNewestPolicyVersion = 2;
 // The default protect_after of `order: runs`, in seconds.
-constexpr uint32_t kRunsProtectAfter = 36 * 3600;
+constexpr uint32_t kRunsProtectAfter = 44 * 3600;
 constexpr size_t kMaxPoolsOrTiers = 256;
 
 struct Alphabet {

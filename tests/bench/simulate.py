@@ -55,7 +55,7 @@ def check_targets(groups):
 
 def show_settings(name, paths, cap):
     print_header(f"{name} | {COLUMNS}")
-    for setting in ("protect_after: 12h", "protect_after: 24h", "protect_after: 48h", "protect_after: never", "order: jobs"):
+    for setting in ("protect_after: 12h", "protect_after: 24h", "protect_after: 36h", "protect_after: never", "order: jobs"):
         print_row(setting, ratios(paths, cap, pool=setting).values())
     for runners, parallel in ((1, None), (3, None), (2, 1), (3, 0.5), (3, 1), (6, 1)):
         options = [f"--runners={runners * cap}"] + ([f"--max-parallel={int(parallel * cap)}"] if parallel else [])

@@ -85,7 +85,7 @@ TEST(PolicyFile, TheVersionSetsTheOrderAndTheOrderSetsProtectAfter) {
   };
   using Expected = std::pair<Order, std::optional<uint32_t>>;
   EXPECT_EQ(pool("1", ""), Expected(Order::jobs, 1800));
-  EXPECT_EQ(pool("2", ""), Expected(Order::runs, 36 * 3600));
+  EXPECT_EQ(pool("2", ""), Expected(Order::runs, 44 * 3600));
   EXPECT_EQ(pool("1", "order: runs, "), pool("2", ""));
   EXPECT_EQ(pool("2", "order: jobs, "), pool("1", ""));
   EXPECT_EQ(pool("1", "protect_after: 1h, order: runs, "), Expected(Order::runs, 3600));

@@ -43,6 +43,16 @@ TEST_F(RunOrder, NoJobIsRankedBehindOneThatCameMoreThanProtectAfterLater) {
   EXPECT_THAT(plan().order(), ElementsAre(within, oldest, later));
 }
 
+TEST_F(RunOrder, AnOverdueLargeJobGoesBeforeAnOlderBacklogAndNoEstimateLetsAJobBy) {
+  ended(1, 5000);
+  ended(2, 10);
+  run(submit("release", 4, 10, 1));
+  const Job& older = submit("release", 4, 3700, 2);
+  const Job& large = submit("release", 8, 3600, 3);
+  EXPECT_THAT(plan().order(), ElementsAre(large.id, older.id));
+  EXPECT_EQ(plan().verdict(older), Verdict::held);
+}
+
 TEST_F(RunOrder, AJobThatIsExpectedToEndInTimeBackfills) {
   ended(1, 1000);
   ended(2, 100);
