@@ -24,7 +24,8 @@ std::vector<RunnerUser> people_among(const Strings& entries) {
   for (const std::string& entry : entries) {
     const Strings names =
         entry.starts_with('@') ? members_of({entry.substr(1)})[entry.substr(1)] : Strings{entry};
-    for (const std::string& name : names) people.push_back({name, uid_of(name).value_or(UINT32_MAX)});
+    for (const std::string& name : names)
+      people.push_back({name, uid_of(name).value_or(UINT32_MAX)});
   }
   return people;
 }

@@ -59,7 +59,8 @@ std::string starter_tiers(const Site& site, const QosSettings& carried) {
 
 }  // namespace
 
-std::string starter_policy(const Site& site, const Strings& runner_users, const Strings& partitions) {
+std::string starter_policy(const Site& site, const Strings& runner_users,
+                           const Strings& partitions) {
   Strings known;
   for (const Partition& partition : site.cluster.partitions) known.push_back(partition.name);
   for (const std::string& name : partitions) {

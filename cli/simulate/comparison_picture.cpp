@@ -33,7 +33,8 @@ std::string svg_bar(int x, int y, double length, const char* colour, std::string
 std::string svg_panel(const Comparison& one, double longest, int y) {
   std::string heading =
       fmt::format("Cap of {}, {}", counted(one.cap, "node"), counted(one.planned.runs, "run"));
-  if (one.jobs_over_cap > 0) heading += ", without " + counted(one.jobs_over_cap, "job") + " over it";
+  if (one.jobs_over_cap > 0)
+    heading += ", without " + counted(one.jobs_over_cap, "job") + " over it";
   std::string out = svg_text(16, y + 20, heading, "font-weight=\"bold\"");
   y += 32;
   const auto add_pair = [&](const char* label, double Figures::*value, double most, auto describe) {

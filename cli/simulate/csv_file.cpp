@@ -51,7 +51,9 @@ std::optional<char> separator_of_header(std::string_view line, const Strings& co
     CsvParser parser(separator);
     parser.feed(line);
     for (const Strings& row : parser.take_rows()) {
-      const auto is_column = [&](const std::string& cell) { return contains(columns, lower(cell)); };
+      const auto is_column = [&](const std::string& cell) {
+        return contains(columns, lower(cell));
+      };
       if (row.size() > 1 && std::any_of(row.begin(), row.end(), is_column)) return separator;
     }
   }

@@ -12,7 +12,7 @@ constexpr size_t kMostTraceBytes = size_t{64} << 20;
 
 struct Trace {
   std::vector<TraceJob> jobs;
-  Table table;  // a row for each job, as --jobs writes it back
+  Table table;                  // a row for each job, as --jobs writes it back
   std::string origin_prefix;    // "FILE:" or "job "
   std::vector<size_t> origins;  // each job's line or id
   Strings notes;
