@@ -81,7 +81,9 @@ Request request_of(const job_desc_msg_t& job) {
                                         given(job.threads_per_core).value_or(1) > 1},
           .het_component = job.het_job_offset != NO_VAL,
           .siblings = {},
-          .claims = claims_of(job)};
+          .claims = claims_of(job),
+          .follows_a_component = job.het_job_offset != NO_VAL && job.het_job_offset > 0,
+          .slurm_miscounts_het_jobs = kSlurmMiscountsHetJobs};
 }
 
 // Slurm shows a het job's components to the plugin one by one, in order, on one thread.
@@ -102,6 +104,7 @@ int error_code(Refusal::Cause cause) {
     case Refusal::Cause::partition: return ESLURM_INVALID_PARTITION_NAME;
     case Refusal::Cause::qos: return ESLURM_INVALID_QOS;
     case Refusal::Cause::node_count: return ESLURM_INVALID_NODE_COUNT;
+    case Refusal::Cause::het_job: return ESLURM_NOT_SUPPORTED;
     case Refusal::Cause::too_large: break;
   }
   return ESLURM_ACCOUNTING_POLICY;
@@ -137,6 +140,12 @@ bool is_probe(const job_desc_msg_t& job) noexcept {
   const std::string_view name = view(job.name);
   return name.starts_with(kProbeJobName) &&
          equal_ignoring_case(name.substr(kProbeJobName.size()), view(slurm_conf.cluster_name));
+}
+
+bool has_forwarded_probe_claim(const job_desc_msg_t& job) {
+  const auto claims = decode_claims(
+      view(find_variable(job.spank_job_env, job.spank_job_env_size, kClaimsVariable)));
+  return claims && (*claims)[Claim::job] == kProbeClaim;
 }
 
 int submit(const Policy& policy, job_desc_msg_t& job, char** message) {

@@ -14,6 +14,9 @@ void tell(char** message, const Strings& lines);
 // Whether this is a command's question to the plugin, and not a job.
 bool is_probe(const job_desc_msg_t& job) noexcept;
 
+// Whether the SPANK plugin of the host that sent this probe did its work.
+bool has_forwarded_probe_claim(const job_desc_msg_t& job);
+
 // Decides on a runner user's job and carries that out. Returns Slurm's error code. If it throws,
 // the job is unchanged.
 int submit(const Policy& policy, job_desc_msg_t& job, char** message);

@@ -32,11 +32,12 @@ int for_runner(uint32_t uid, Hook hook) noexcept {
 }
 
 // Refuses the job, so that none is created, with the answer as the message.
-int answer_probe(char** message) noexcept {
+int answer_probe(const job_desc_msg_t& probe, char** message) noexcept {
   try {
     nodeslot::PluginState state{NODESLOT_RELEASE, nodeslot::kNewestActiveFormat, {}};
     if (const auto loaded = undestroyed.store.current()) state.digest = loaded->digest;
     state.watched_until = undestroyed.store.watched_until();
+    state.claims_came_by_spank = nodeslot::has_forwarded_probe_claim(probe);
     nodeslot::tell(message, {nodeslot::format_plugin_state(state)});
   } catch (...) {
     slurm_error("nodeslot: cannot say which policy is in force; is memory short?");
@@ -56,7 +57,7 @@ void start_hook() {
 int submit_hook(void* descriptor, char** message) {
   auto* job = static_cast<job_desc_msg_t*>(descriptor);
   if (job == nullptr) return SLURM_SUCCESS;
-  if (nodeslot::is_probe(*job)) return answer_probe(message);
+  if (nodeslot::is_probe(*job)) return answer_probe(*job, message);
   // The owner, not the caller: root may submit for a runner user.
   return for_runner(job->user_id, [&](const nodeslot::Policy& policy) {
     return nodeslot::submit(policy, *job, message);

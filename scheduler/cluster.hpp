@@ -57,7 +57,7 @@ struct Config {
 
 // How the running Slurm release differs from others. The adapter decides these.
 struct Quirks {
-  bool licence_share_is_percentallowed = false;  // sacctmgr's older name for `allowed`
+  bool licence_share_is_percentallowed = false;  // sacctmgr knows no absolute share
   bool accounts_inherit_access = false;  // AllowAccounts and DenyAccounts take in sub-accounts
   bool miscounts_het_jobs = false;
 };
@@ -70,6 +70,7 @@ struct Cluster {
   Quirks quirks;
   std::vector<Node> nodes;
   std::vector<Partition> partitions;
+  std::map<std::string, uint32_t> gate_totals = {};  // the licences that slurmctld has, by QoS
   std::vector<ReservationAccess> reservation_access = {};
 
   [[nodiscard]] std::string name() const { return lower(config.text("ClusterName")); }

@@ -52,8 +52,12 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
   site.now = std::time(nullptr);
   site.groups = members_of(policy.runner_groups);
   check_site(site, uid_of, plan.findings);
-  // Every release reads version 1.
-  if (const uint32_t format = active_format_of(site.policy); format > 1 && can_ask_plugin(site)) {
+  // Every release reads version 1, but the first would let in the het jobs that this Slurm
+  // miscounts.
+  const bool refuses_het_jobs =
+      site.policy.pool_refusing_het_jobs(site.cluster.quirks.miscounts_het_jobs) != nullptr;
+  if (const uint32_t format = std::max(active_format_of(site.policy), refuses_het_jobs ? 2U : 1U);
+      format > 1 && can_ask_plugin(site)) {
     check_plugin_reads(format, probe_plugin(config), plan.findings);
   }
   plan.changes = plan_changes(site, options.adopt, plan.findings);

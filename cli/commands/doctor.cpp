@@ -7,6 +7,7 @@
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/policy_file.hpp"
 #include "cli/slurm/plugin_probe.hpp"
+#include "cli/slurm/query.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/state_folder.hpp"
 #include "cli/users.hpp"
@@ -25,6 +26,9 @@ bool examine(Findings& findings, Level level, const char* check, const char* fix
   try {
     action();
     return true;
+  } catch (const QueryRefused& error) {
+    findings.add(level, "query-refused", error.what(), "run nodeslot doctor as root or SlurmUser");
+    return false;
   } catch (const Error& error) {
     for (const std::string& line : split(error.what(), '\n')) findings.add(level, check, line, fix);
     return false;
@@ -61,8 +65,9 @@ std::optional<LoadedPolicy> examine_state(const LocalConfig& config, Findings& f
   return active;
 }
 
-void examine_cluster(const LocalConfig& config, const std::string& policy_path,
-                     Findings& findings) {
+// Returns the job_submit plugin's answer, if it gave one.
+std::optional<PluginState> examine_cluster(const LocalConfig& config,
+                                           const std::string& policy_path, Findings& findings) {
   const std::optional<LoadedPolicy> active = examine_state(config, findings);
   std::optional<Policy> written;
   examine(findings, Level::warning, "policy-file", "fix the file, or name another with --policy",
@@ -78,10 +83,12 @@ void examine_cluster(const LocalConfig& config, const std::string& policy_path,
   const bool database = examine(findings, Level::broken, "slurmdbd-down",
                                 "start slurmdbd; meanwhile slurmctld enforces the caps that it has",
                                 [&] { site.accounting = load_accounting(config.cluster); });
-  if (controller && active && plugin_listings(site.cluster.config) > 0) {
-    check_plugin_took(active->digest, probe_plugin_for(active->digest, config), findings);
+  std::optional<PluginState> plugin;
+  if (controller && plugin_listings(site.cluster.config) > 0) {
+    plugin = active ? probe_plugin_for(active->digest, config) : probe_plugin(config);
+    if (active) check_plugin_took(active->digest, plugin, findings);
   }
-  if (!controller || !database || (!active && !written)) return;
+  if (!controller || !database || (!active && !written)) return plugin;
 
   site.policy = active ? active->policy : *written;
   site.active = site.policy;
@@ -90,6 +97,7 @@ void examine_cluster(const LocalConfig& config, const std::string& policy_path,
   if (written) site.groups.merge(members_of(written->runner_groups));
   check_site(site, uid_of, findings);
   if (active) check_drift(site, active->policy, written, uid_of, findings);
+  return plugin;
 }
 
 void print_findings_table(const Findings& findings) {
@@ -119,14 +127,16 @@ int run_doctor(const std::string& policy_path, const DoctorOptions& options) {
       options.plugin_folder.empty() ? config.plugin_folders : Strings{options.plugin_folder};
   if (options.preflight || access(config.state_save_location.c_str(), F_OK) == 0)
     check_job_submit_file(folders, findings);
+  const auto plugin =
+      options.preflight ? std::nullopt : examine_cluster(config, policy_path, findings);
   if (!options.controller_only) {
     if (options.plugin_folder.empty()) {
-      check_plugstack(config, options.preflight, findings);
+      check_plugstack(config, options.preflight,
+                      plugin ? plugin->claims_came_by_spank : std::nullopt, findings);
     } else {
       check_spank_file(folders, "spank_nodeslot.so", findings);
     }
   }
-  if (!options.preflight) examine_cluster(config, policy_path, findings);
 
   const bool works = std::none_of(findings.all.begin(), findings.all.end(),
                                   [](const Finding& one) { return one.is_error(); });

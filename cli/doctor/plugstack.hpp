@@ -1,12 +1,16 @@
-// Whether plugstack.conf makes this host's sbatch, salloc and srun load the SPANK plugin.
+// Whether this host's sbatch, salloc and srun load the SPANK plugin. What sbatch does decides;
+// plugstack.conf is read for the cause, and for lines that work today and may not tomorrow.
 #pragma once
+
+#include <optional>
 
 #include "cli/provision/findings.hpp"
 #include "cli/slurm/controller.hpp"
 
 namespace nodeslot {
 
-// Checks the line that names the SPANK plugin, and the file that it names.
-void check_plugstack(const LocalConfig& config, bool may_be_unlisted, Findings& findings);
+// `claims_arrive` is the job_submit plugin's word on a probe from this host, if it gave one.
+void check_plugstack(const LocalConfig& config, bool may_be_unlisted,
+                     std::optional<bool> claims_arrive, Findings& findings);
 
 }  // namespace nodeslot

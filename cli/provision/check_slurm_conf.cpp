@@ -3,6 +3,7 @@
 
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/site.hpp"
+#include "common/policy/gate.hpp"
 
 namespace nodeslot {
 namespace {
@@ -42,11 +43,14 @@ void check_config(const Site& site, Findings& findings) {
 
 void check_scheduler(const Site& site, Findings& findings) {
   if (!site.policy.enforces_any()) return;
-  if (site.cluster.quirks.miscounts_het_jobs) {
+  for (const Pool& pool : site.policy.pools) {
+    if (!site.cluster.quirks.miscounts_het_jobs || !pool.enforced() || pool.refuses_het_jobs(true))
+      continue;
     findings.add(Level::warning, "het-miscount",
-                 "Slurm 26.05 undercounts an account's nodes after a het job is submitted, so the "
-                 "next job to start can pass its caps",
-                 "keep het jobs out of capped pools, or refuse them in job_submit.lua");
+                 fmt::format("from 26.05, Slurm undercounts an account's nodes after a het job is "
+                             "submitted, so the next job to start can pass pool {}'s caps",
+                             pool.name),
+                 "set `het_jobs: refuse` on the pool");
   }
   const Strings parameters = site.cluster.config.words("SchedulerParameters");
   const uint64_t depth = queue_depth(join(parameters));
@@ -76,6 +80,33 @@ void check_scheduler(const Site& site, Findings& findings) {
                  "with enable_user_top, a workflow can reorder its user's jobs by `scontrol top`",
                  "take enable_user_top out of SchedulerParameters");
   }
+  if (contains(site.cluster.config.words("SlurmctldParameters"), "enable_expedited_requeue")) {
+    findings.add(Level::warning, "expedited-requeue",
+                 "with enable_expedited_requeue, a job that asks for --requeue=expedite and fails "
+                 "goes ahead of every tier",
+                 "take enable_expedited_requeue out of SlurmctldParameters");
+  }
+}
+
+// Under slurmdbd.conf's AllResourcesAbsolute, a share of 100 is 100 licences and not all of them.
+void check_gate_totals(const Site& site, Findings& findings) {
+  const bool in_percent = site.cluster.quirks.licence_share_is_percentallowed;
+  for (const auto& [qos, total] : site.cluster.gate_totals) {
+    const auto names = split_qos_name(qos);
+    const Pool* pool = names ? site.policy.pool_named(names->pool) : nullptr;
+    if (total == kGateCount || pool == nullptr || !pool->enforced() || !pool->uses_gates())
+      continue;
+    const std::string modify =
+        fmt::format("sacctmgr -i modify resource where name={} server={}", qos, kGateServer);
+    findings.add(
+        Level::broken, "gate-licences",
+        fmt::format(
+            "slurmctld has {} licences {}, not {}, so the watcher cannot hold that QoS's jobs back",
+            total, gate_licence(qos), kGateCount),
+        fmt::format("{0} set count={1}{2} && {0} cluster={3} set {4}", modify, kGateCount,
+                    in_percent ? "" : " flags=absolute", site.cluster.name(),
+                    in_percent ? "percentallowed=100" : fmt::format("allowed={}", kGateCount)));
+  }
 }
 
 }  // namespace
@@ -83,6 +114,7 @@ void check_scheduler(const Site& site, Findings& findings) {
 void check_slurm_conf(const Site& site, Findings& findings) {
   check_config(site, findings);
   check_scheduler(site, findings);
+  check_gate_totals(site, findings);
 }
 
 }  // namespace nodeslot

@@ -83,12 +83,20 @@ std::optional<uint32_t> read_protect_after(const Field& field) {
   return static_cast<uint32_t>(std::ceil(seconds.value_or(0)));
 }
 
+HetJobs read_het_jobs(const Field& field) {
+  if (field.node().text == "refuse") return HetJobs::refuse;
+  if (field.node().text != "allow") field.expected("allow or refuse");
+  return HetJobs::allow;
+}
+
 void read_pool(const Field& field, int version, Policy& policy) {
   Pool pool;
   pool.order = version == 1 ? Order::jobs : Order::runs;
+  pool.het_jobs = version == 1 ? HetJobs::allow : HetJobs::refuse_if_miscounted;
   pool.name = checked_name(field, field.key(), kOwnNames);
   if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "max_gpus",
-                       "windows", "order", "protect_after", "tie_break", "mode", "tiers"})) {
+                       "windows", "order", "protect_after", "tie_break", "het_jobs", "mode",
+                       "tiers"})) {
     const auto partitions = field.required("partitions", "[gpu]");
     for (const Field& item : partitions ? partitions->items() : std::vector<Field>{}) {
       const std::string name = read_name(item, kSystemNames);
@@ -125,6 +133,7 @@ void read_pool(const Field& field, int version, Policy& policy) {
     if (const auto tie_break = field.optional("tie_break")) {
       pool.tie_break = tie_break->word<TieBreak>().value_or(pool.tie_break);
     }
+    if (const auto het_jobs = field.optional("het_jobs")) pool.het_jobs = read_het_jobs(*het_jobs);
     if (const auto mode = field.optional("mode"))
       pool.mode = mode->word<Mode>().value_or(pool.mode);
   }

@@ -66,13 +66,13 @@ Strings edit_arguments(const AssociationEdit& edit) {
 
 struct ArgumentWriter {
   std::string cluster;
-  std::string whole_share;
+  Strings whole_share;
   std::string server = fmt::format("server={}", kGateServer);
   std::string count = fmt::format("count={}", kGateCount);
 
   Strings operator()(const AddGate& gate) const {
-    return {"add",   "resource",  "name=" + gate.qos,        server, "type=license", count,
-            cluster, whole_share, "Description=" + gate.note};
+    return Strings{"add", "resource", "name=" + gate.qos, server, "type=license", count, cluster} +
+           whole_share + Strings{"Description=" + gate.note};
   }
   // With the count: given only a description, slurmdbd reads past its query's row and can crash.
   Strings operator()(const SetGateNote& gate) const {
@@ -125,10 +125,12 @@ struct ArgumentWriter {
 }  // namespace
 
 Strings sacctmgr_arguments(const Change& change, const Cluster& cluster) {
-  const bool old_name = cluster.quirks.licence_share_is_percentallowed;
-  return std::visit(
-      ArgumentWriter{"cluster=" + cluster.name(), old_name ? "percentallowed=100" : "allowed=100"},
-      change);
+  // Absolute, since slurmdbd.conf's AllResourcesAbsolute would turn 100 percent into 100 licences.
+  const Strings whole_share =
+      cluster.quirks.licence_share_is_percentallowed
+          ? Strings{"percentallowed=100"}
+          : Strings{"flags=absolute", fmt::format("allowed={}", kGateCount)};
+  return std::visit(ArgumentWriter{"cluster=" + cluster.name(), whole_share}, change);
 }
 
 }  // namespace nodeslot

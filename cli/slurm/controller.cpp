@@ -1,10 +1,11 @@
 #include "cli/slurm/controller.hpp"
 
+#include <ctime>
 #include <filesystem>
 #include <span>
 
 #include "cli/slurm/messages.hpp"
-#include "cli/slurm/process.hpp"
+#include "cli/slurm/query.hpp"
 #include "cli/slurm/quirks.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/gate.hpp"
@@ -90,6 +91,25 @@ Node node_of(const node_info_t& info) {
       .gpu_types = gpu_types_in(view(info.gres))};
 }
 
+// Slurm shows a hidden cloud node to whoever names it, and keeps a FUTURE one hidden.
+Node load_node(std::string name) {
+  const auto answer = load(slurm_free_node_info_msg, [&](auto** out) {
+    return slurm_load_node_single(out, name.data(), kShow);
+  });
+  return answer->record_count == 1 ? node_of(answer->node_array[0]) : Node{std::move(name), false};
+}
+
+std::map<std::string, uint32_t> load_gate_totals() {
+  const auto answer = load(slurm_free_license_info_msg,
+                           [](auto** out) { return slurm_load_licenses(0, out, SHOW_ALL); });
+  std::map<std::string, uint32_t> totals;
+  for (const slurm_license_info_t& info : std::span(answer->lic_array, answer->num_lic)) {
+    std::string_view name = view(info.name);
+    if (has_gate(name)) totals.emplace(take_until(name, '@'), info.total);
+  }
+  return totals;
+}
+
 }  // namespace
 
 LocalConfig load_local_config() {
@@ -103,7 +123,9 @@ LocalConfig load_local_config() {
           .plugstack = folder.string().starts_with("/proc/")
                            ? ""
                            : folder / (plugstack.empty() ? "plugstack.conf" : plugstack),
-          .scheduler_parameters = lower(view(slurm_conf.sched_params))};
+          .scheduler_parameters = lower(view(slurm_conf.sched_params)),
+          .serves_configless =
+              contains(split(lower(view(slurm_conf.slurmctld_params))), "enable_configless")};
 }
 
 Strings expand_hosts(const std::string& list) {
@@ -119,6 +141,11 @@ Strings expand_hosts(const std::string& list) {
 }
 
 Cluster load_layout() {
+  HiddenNodes hidden;
+  return load_layout(hidden);
+}
+
+Cluster load_layout(HiddenNodes& hidden) {
   Cluster cluster;
   const auto nodes =
       load(slurm_free_node_info_msg, [](auto** out) { return slurm_load_node(0, out, kShow); });
@@ -127,9 +154,15 @@ Cluster load_layout() {
   }
   const auto partitions = load(slurm_free_partition_info_msg,
                                [](auto** out) { return slurm_load_partitions(0, out, kShow); });
+  std::vector<Strings> names_by_partition;
+  const bool hides_some =
+      kHidesCloudNodes && std::any_of(cluster.nodes.begin(), cluster.nodes.end(),
+                                      [](const Node& node) { return node.name.empty(); });
   for (const auto& info : std::span(partitions->partition_array, partitions->record_count)) {
     cluster.partitions.push_back(partition_of(info));
+    if (hides_some) names_by_partition.push_back(expand_hosts(std::string(view(info.nodes))));
   }
+  if (hides_some) hidden.fill_in(cluster, names_by_partition, std::time(nullptr), load_node);
   return cluster;
 }
 
@@ -137,6 +170,7 @@ Cluster load_cluster() {
   Cluster cluster = load_layout();
   cluster.config = load_config();
   cluster.reservation_access = load_reservation_access();
+  cluster.gate_totals = load_gate_totals();
   cluster.quirks = quirks_of(cluster.config.text("SLURM_VERSION"));
   return cluster;
 }

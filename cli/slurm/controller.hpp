@@ -14,6 +14,7 @@ struct LocalConfig {
   Strings plugin_folders;
   std::string plugstack;  // empty where the configuration was fetched and is in no file
   std::string scheduler_parameters = {};
+  bool serves_configless = false;
 };
 LocalConfig load_local_config();
 
@@ -21,8 +22,10 @@ LocalConfig load_local_config();
 Strings expand_hosts(const std::string& list);
 
 Cluster load_cluster();
-// The same without the config.
+// The same without the config and the licences.
 Cluster load_layout();
+// For a caller that asks again and again.
+Cluster load_layout(HiddenNodes& hidden);
 
 // The QoS, licences and associations that the policy needs and slurmctld lacks.
 Strings unknown_to_controller(const Policy& policy);

@@ -32,6 +32,9 @@ constexpr uint16_t kMemoryIsConsumable = CR_MEMORY;
 constexpr uint16_t kMemoryIsConsumable = SELECT_MEMORY;
 #endif
 
+// Powered-down cloud nodes come as blanks in the list of nodes, unless PrivateData has `cloud`.
+constexpr bool kHidesCloudNodes = SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(23, 2, 0);
+
 inline const char* reason_name(uint32_t reason) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
   return slurm_job_state_reason_string(static_cast<job_state_reason>(reason));

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "cli/slurm/libslurm.hpp"
-#include "cli/slurm/process.hpp"
+#include "cli/slurm/query.hpp"
 #include "scheduler/cluster.hpp"
 
 namespace nodeslot {

@@ -10,7 +10,8 @@ namespace nodeslot {
 // By sbatch, since libslurm prints a plugin's message and does not return it.
 std::optional<PluginState> probe_plugin(const LocalConfig& config) {
   const Outcome outcome =
-      run_program({"env", "-u", "SBATCH_CLUSTERS", "-u", "SLURM_CLUSTERS", "sbatch", "--test-only",
+      run_program({"env", "-u", "SBATCH_CLUSTERS", "-u", "SLURM_CLUSTERS",
+                   "GITHUB_JOB=" + std::string(kProbeClaim), "sbatch", "--test-only",
                    "--job-name=" + std::string(kProbeJobName) + config.cluster, "--time=1",
                    "--chdir=/", "--export=NONE", "--wrap=true"},
                   std::chrono::seconds(30));
@@ -22,6 +23,26 @@ std::optional<PluginState> probe_plugin_for(uint64_t digest, const LocalConfig& 
   if (!plugin || plugin->digest == digest) return plugin;
   std::this_thread::sleep_for(2 * kPolicyRefresh);
   return probe_plugin(config);
+}
+
+// sbatch loads its SPANK plugins before it reads its options, and glibc's loader names each.
+std::optional<SbatchStart> observe_sbatch_start() {
+  constexpr std::string_view kLoaded = "calling init: ";
+  const Outcome outcome =
+      run_program({"env", "-u", "LD_DEBUG_OUTPUT", "LD_DEBUG=files", "sbatch", "--version"},
+                  std::chrono::seconds(30));
+  SbatchStart start;
+  for (const std::string& line : split(outcome.err, '\n')) {
+    if (const size_t at = line.find(kLoaded); at != std::string::npos) {
+      start.libraries.push_back(line.substr(at + kLoaded.size()));
+    } else if (line.starts_with("sbatch: ") && line.find("spank: ") != std::string::npos) {
+      start.spank_errors.push_back(line.substr(line.find("spank: ")));
+    }
+  }
+  // A wrapper that runs sbatch elsewhere, or in a clean environment, shows nothing of Slurm.
+  const auto is_slurms = [](std::string_view path) { return glob_match("*/libslurm*", path); };
+  if (std::none_of(start.libraries.begin(), start.libraries.end(), is_slurms)) return std::nullopt;
+  return start;
 }
 
 }  // namespace nodeslot

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "cli/slurm/process.hpp"
+#include "cli/slurm/query.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 
 namespace nodeslot {

@@ -89,14 +89,4 @@ Outcome run_program(const Strings& argv, std::chrono::seconds limit) {
   return outcome;
 }
 
-void fail_to_read(std::string_view daemon, std::string_view cause) {
-  fail("cannot read from {}; is it up? ({})", daemon, cause);
-}
-
-std::string ask(std::string_view daemon, const Strings& argv, std::chrono::seconds limit) {
-  Outcome outcome = run_program(argv, limit);
-  if (!outcome.succeeded) fail_to_read(daemon, outcome.complaint());
-  return std::move(outcome.out);
-}
-
 }  // namespace nodeslot

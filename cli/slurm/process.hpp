@@ -20,10 +20,4 @@ struct Outcome {
 // fails. Throws Error if it cannot be started.
 Outcome run_program(const Strings& argv, std::chrono::seconds limit);
 
-// Throws Error, which says that the daemon may be down.
-[[noreturn]] void fail_to_read(std::string_view daemon, std::string_view cause);
-
-// The output of one of the daemon's clients.
-std::string ask(std::string_view daemon, const Strings& argv, std::chrono::seconds limit);
-
 }  // namespace nodeslot

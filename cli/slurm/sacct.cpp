@@ -5,7 +5,8 @@
 #include <ctime>
 
 #include "cli/slurm/controller.hpp"
-#include "cli/slurm/process.hpp"
+#include "cli/slurm/query.hpp"
+#include "common/base/duration.hpp"
 #include "common/policy/size.hpp"
 
 namespace nodeslot {
@@ -40,13 +41,19 @@ int64_t allocated_gpus(std::string_view tres) {
 
 std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
   // Relative, so that no time zone comes into it.
-  const std::string start =
-      fmt::format("--starttime=now-{}", std::max<int64_t>(std::time(nullptr) - since, 1));
+  const int64_t ago = std::max<int64_t>(std::time(nullptr) - since, 1);
+  const std::string start = fmt::format("--starttime=now-{}", ago);
   Strings argv = {
       "env",           "SLURM_TIME_FORMAT=%s", "sacct",   "--noheader", "--parsable2", "--allusers",
       "--allocations", "--duplicates",         "--local", start,        "--format",    kFields};
   argv.insert(argv.end(), filters.begin(), filters.end());
-  const std::string out = ask("slurmdbd", argv, std::chrono::seconds(60));
+  std::string out;
+  try {
+    out = ask("slurmdbd", argv, std::chrono::seconds(60));
+  } catch (const QueryRefused& error) {
+    throw QueryRefused(
+        fmt::format("cannot read jobs from {} ago: {}", format_duration(ago), error.what()));
+  }
   std::vector<Stay> runs;
   for (std::string_view rest = out; !rest.empty();) {
     std::string_view row = take_row(rest);

@@ -4,7 +4,7 @@
 #include <future>
 #include <set>
 
-#include "cli/slurm/process.hpp"
+#include "cli/slurm/query.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/gate.hpp"
 #include "common/policy/qos_options.hpp"

@@ -44,7 +44,7 @@ bool is_hidden(uint16_t private_data) {
 }  // namespace
 
 Snapshot& SnapshotReader::read() {
-  snapshot_.cluster = load_layout();
+  snapshot_.cluster = load_layout(hidden_nodes_);
   if (auto jobs = load_jobs_if_changed(job_stamp_)) snapshot_.jobs = std::move(*jobs);
   snapshot_.reservations = load_reservations();
   snapshot_.now = std::time(nullptr);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/slurm/hidden_nodes.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
@@ -15,6 +16,7 @@ class SnapshotReader {
 
  private:
   Snapshot snapshot_;
+  HiddenNodes hidden_nodes_;
   int64_t job_stamp_ = 0;
 };
 

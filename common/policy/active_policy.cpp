@@ -62,7 +62,8 @@ Pool parse_pool(const Json& json) {
             .mode = named<Mode>(json.at("mode").get<std::string>()),
             .partition_nodes = whole(json, "partition_nodes"),
             .order = named<Order>(json.value("order", "jobs")),
-            .max_gpus = whole_if_there(json, "max_gpus")};
+            .max_gpus = whole_if_there(json, "max_gpus"),
+            .het_jobs = named<HetJobs>(json.value("het_jobs", "allow"))};
   if (json.contains("windows")) {
     for (const Json& window : list(json, "windows")) pool.windows.push_back(parse_window(window));
   }
@@ -177,10 +178,11 @@ StateFiles::StateFiles(std::string_view state_save_location)
 
 // A plugin that reads only format 1 skips `order`, and gives jobs the gate licence only if the pool
 // has a protect_after. Format 2 says that a pool needs the licence without one, or has tiers of
-// its own, which that plugin would skip too.
+// its own or `het_jobs: refuse`, which that plugin would skip too.
 uint32_t active_format_of(const Policy& policy) {
   const auto needs_format_2 = [&](const Pool& pool) {
     return (pool.enforced() && pool.uses_gates() && !pool.protect_after) ||
+           (pool.enforced() && pool.het_jobs == HetJobs::refuse) ||
            tiers_as_json(pool) != tiers_as_json(policy.pools.front());
   };
   return std::any_of(policy.pools.begin(), policy.pools.end(), needs_format_2) ? 2 : 1;
@@ -219,6 +221,7 @@ std::string format_active_policy(const Policy& policy) {
     // Keys that the first release lacks are written only where the policy uses them.
     Json& added = json["pools"].back();
     if (pool.order != Order::jobs) added["order"] = name_of(pool.order);
+    if (pool.het_jobs != HetJobs::allow) added["het_jobs"] = name_of(pool.het_jobs);
     if (pool.max_gpus) added["max_gpus"] = *pool.max_gpus;
     for (const Window& window : pool.windows) {
       added["windows"].push_back({{"days", window.days},

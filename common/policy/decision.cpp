@@ -61,6 +61,32 @@ std::optional<Refusal> borrowed_qos(const Policy& policy, const Request& request
   return std::nullopt;
 }
 
+// For a component in `pool`, or in none. Outside the enforced pools a job can still name a pool's
+// account, and so spoil its count. The first component passes, and Slurm drops it with the rest.
+std::optional<Refusal> refused_het_job(const Policy& policy, const Request& request,
+                                       const Pool* pool) {
+  if (!request.follows_a_component) return std::nullopt;
+  const bool miscounts = request.slurm_miscounts_het_jobs;
+  const Pool* refusing = nullptr;
+  if (pool == nullptr || !pool->enforced()) refusing = policy.pool_refusing_het_jobs(miscounts);
+  for (const Pool& one : policy.pools) {
+    const auto is_in_it = [&](const Sibling& sibling) { return sibling.pool == &one; };
+    if (one.enforced() && one.refuses_het_jobs(miscounts) &&
+        (&one == pool || std::any_of(request.siblings.begin(), request.siblings.end(), is_in_it))) {
+      refusing = &one;
+    }
+  }
+  if (refusing == nullptr) return std::nullopt;
+  return Refusal{
+      Cause::het_job,
+      fmt::format("pool {} refuses a runner's heterogeneous jobs{}; submit one job for all the "
+                  "nodes, or a job for each component",
+                  refusing->name,
+                  miscounts
+                      ? ", since this Slurm miscounts them and would let other jobs past the caps"
+                      : " (het_jobs: refuse)")};
+}
+
 // Sets the placement's size, and reports on the declared count.
 void measure(const Request& request, Placement& placement, Decision& decision) {
   const Claims& claims = request.claims;
@@ -177,6 +203,8 @@ Decision decide(const Policy& policy, const Request& request, std::vector<Miss>*
 
   const Strings partitions = split(request.partitions);
   const Pool* pool = choose_pool(policy, request, partitions, decision);
+  if (auto refusal = refused_het_job(policy, request, pool))
+    return {std::nullopt, std::move(refusal), {}};
   if (pool == nullptr || !pool->enforced()) {
     if (auto refusal = borrowed_qos(policy, request)) return {std::nullopt, std::move(refusal), {}};
   }

@@ -54,6 +54,12 @@ bool Policy::protects_any() const {
                      [](const Pool& pool) { return pool.enforced() && pool.uses_gates(); });
 }
 
+const Pool* Policy::pool_refusing_het_jobs(bool slurm_miscounts) const {
+  return find_item(pools, [&](const Pool& pool) {
+    return pool.enforced() && pool.refuses_het_jobs(slurm_miscounts);
+  });
+}
+
 std::string qos_name(std::string_view pool, std::string_view tier) {
   return std::string("ns-").append(pool).append("-").append(tier);
 }

@@ -16,6 +16,8 @@ namespace nodeslot {
 enum class Mode : uint8_t { enforce, observe };
 enum class TieBreak : uint8_t { smaller, larger, arrival };
 enum class Order : uint8_t { jobs, runs };
+// The last is version 2's default, and has no word in the policy file.
+enum class HetJobs : uint8_t { allow, refuse, refuse_if_miscounted };
 enum class Key : uint8_t {
   user,
   pool,
@@ -33,12 +35,15 @@ enum class Key : uint8_t {
 inline constexpr std::array<std::string_view, 2> kModeNames = {"enforce", "observe"};
 inline constexpr std::array<std::string_view, 3> kTieBreakNames = {"smaller", "larger", "arrival"};
 inline constexpr std::array<std::string_view, 2> kOrderNames = {"jobs", "runs"};
+inline constexpr std::array<std::string_view, 3> kHetJobsNames = {"allow", "refuse",
+                                                                  "refuse-if-miscounted"};
 inline constexpr std::array<std::string_view, 10> kKeyNames = {
     "user", "pool", "repository", "event", "ref", "workflow", "actor", "runner", "label", "nodes"};
 
 constexpr const auto& names_of(Mode /*unused*/) { return kModeNames; }
 constexpr const auto& names_of(TieBreak /*unused*/) { return kTieBreakNames; }
 constexpr const auto& names_of(Order /*unused*/) { return kOrderNames; }
+constexpr const auto& names_of(HetJobs /*unused*/) { return kHetJobsNames; }
 constexpr const auto& names_of(Key /*unused*/) { return kKeyNames; }
 
 struct NodeRange {
@@ -100,12 +105,16 @@ struct Pool {
   std::optional<uint32_t> max_gpus = {};
   std::vector<Window> windows = {};
   Resources largest_node = {};  // the most of each on any of its nodes; resolved by apply
+  HetJobs het_jobs = HetJobs::allow;
 
   [[nodiscard]] const Tier* tier_named(std::string_view tier) const;
   [[nodiscard]] uint32_t size() const { return max_nodes.value_or(partition_nodes); }
   [[nodiscard]] bool enforced() const { return mode == Mode::enforce; }
   // Whether the watcher may hold its jobs back.
   [[nodiscard]] bool uses_gates() const { return protect_after || order == Order::runs; }
+  [[nodiscard]] bool refuses_het_jobs(bool slurm_miscounts) const {
+    return het_jobs == HetJobs::refuse || (het_jobs != HetJobs::allow && slurm_miscounts);
+  }
 };
 
 struct RunnerUser {
@@ -133,6 +142,8 @@ struct Policy {
   [[nodiscard]] size_t tier_count() const;
   [[nodiscard]] bool enforces_any() const;
   [[nodiscard]] bool protects_any() const;
+  // The first enforced pool that does.
+  [[nodiscard]] const Pool* pool_refusing_het_jobs(bool slurm_miscounts) const;
 };
 
 std::string qos_name(std::string_view pool, std::string_view tier);

@@ -12,9 +12,13 @@ constexpr std::string_view kAnswerStart = "nodeslot-state:";
 }  // namespace
 
 std::string format_plugin_state(const PluginState& state) {
-  return fmt::format("{} release={} format={} policy={} watched_until={}", kAnswerStart,
+  const auto& spank = state.claims_came_by_spank;
+  return fmt::format("{} release={} format={} policy={} watched_until={}{}", kAnswerStart,
                      state.release, state.newest_format,
-                     state.digest ? std::to_string(*state.digest) : "none", state.watched_until);
+                     state.digest ? std::to_string(*state.digest) : "none", state.watched_until,
+                     !spank   ? ""
+                     : *spank ? " spank=yes"
+                              : " spank=no");
 }
 
 std::optional<PluginState> find_plugin_state(std::string_view messages) {
@@ -29,6 +33,7 @@ std::optional<PluginState> find_plugin_state(std::string_view messages) {
     if (key == "format")
       state.newest_format = static_cast<uint32_t>(parse_whole(value).value_or(1));
     if (key == "policy") state.digest = parse_whole(value);
+    if (key == "spank") state.claims_came_by_spank = value == "yes";
     if (key == "watched_until")
       state.watched_until = static_cast<int64_t>(parse_whole(value).value_or(0));
   }

@@ -13,11 +13,15 @@ namespace nodeslot {
 // The cluster's name follows, since a federation shows a test job to all its clusters.
 constexpr std::string_view kProbeJobName = "nodeslot-probe@";
 
+// The probe's GITHUB_JOB. It gives the SPANK plugin a claim to forward.
+constexpr std::string_view kProbeClaim = "nodeslot-probe";
+
 struct PluginState {
   std::string release;
-  uint32_t newest_format = 1;      // of the active policy
-  std::optional<uint64_t> digest;  // of the policy in force, if there is one
-  int64_t watched_until = 0;       // a watcher has promised another tick by then
+  uint32_t newest_format = 1;                     // of the active policy
+  std::optional<uint64_t> digest;                 // of the policy in force, if there is one
+  int64_t watched_until = 0;                      // a watcher has promised another tick by then
+  std::optional<bool> claims_came_by_spank = {};  // those of this probe
 
   bool operator==(const PluginState&) const = default;
 };

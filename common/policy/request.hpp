@@ -44,6 +44,8 @@ struct Request {
   bool het_component = false;
   std::span<const Sibling> siblings;
   Claims claims;
+  bool follows_a_component = false;  // of a het job, so it is not the first
+  bool slurm_miscounts_het_jobs = false;
 };
 
 }  // namespace nodeslot

@@ -94,7 +94,7 @@ def slurm_version():
 
 
 # See docs/safety.md.
-MISCOUNTS_HET_JOBS = ROOT.exists() and slurm_version() == (26, 5)
+MISCOUNTS_HET_JOBS = ROOT.exists() and slurm_version() >= (26, 5)
 
 
 def write_policy(content):

@@ -92,11 +92,29 @@ def test_other_updates_still_work():
     run("scontrol", "update", f"job={sbatch('-H')}", "QOS=ns-h100-pr")
 
 
-@pytest.mark.xfail(MISCOUNTS_HET_JOBS, reason="Slurm's own fault, which doctor names", strict=True)
-def test_a_pending_het_job_lets_no_other_past_the_cap():
+@pytest.mark.parametrize("where", [[], ["-pcpu", "-Aci"]])
+def test_a_het_job_lets_no_other_past_the_cap(where):
+    apply(policy(version=2))
     options = {"user": "gha-release", "env": github(RELEASE)}
     wait_state(sbatch("-N4", "--exclusive", **options), "RUNNING")
-    sbatch("-H", "-N2", ":", "-N2", **options)
+    parts = ["-H", "-N2", *where, ":", "-H", "-N2", *where]
+    if MISCOUNTS_HET_JOBS:
+        for command in (["sbatch", *parts, *FOREVER], ["salloc", "--no-shell", *parts]):
+            assert "this Slurm miscounts them" in refused(*command, **options)
+    else:
+        sbatch(*parts, **options)
     sbatch("-N6", "--exclusive", **options)
     settle()
     assert nodes_in_use() == 4
+
+
+def test_a_refused_het_job_leaves_no_component_behind():
+    apply(policy(pool={"het_jobs": "refuse"}))
+    assert "het-miscount" not in run("nodeslot", "doctor").stdout
+    for first, second in (("gpu", "gpu"), ("gpu", "cpu"), ("cpu", "gpu"), ("cpu", "cpu")):
+        parts = ["-p", first, ":", "-p", second]
+        for command in (["sbatch", *parts, *FOREVER], ["salloc", "--no-shell", *parts], ["srun", *parts, "true"]):
+            assert "pool h100 refuses a runner's heterogeneous jobs" in refused(*command, user="gha", env=github(PR))
+            assert jobs() == []
+    wait_state(sbatch("-N1", ":", "-N1", user="researcher"), "RUNNING")
+    assert run("srun", "hostname", user="gha", env=github(PR)).stdout

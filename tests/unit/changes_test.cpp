@@ -22,7 +22,8 @@ Strings planned_lines(const Site& site) {
 TEST(Changes, AFreshClusterGetsEachGateBeforeItsQos) {
   Site site = fresh_site();
   const std::string gate =
-      " server=nodeslot type=license count=1000000 cluster=c allowed=100 Description=" +
+      " server=nodeslot type=license count=1000000 cluster=c flags=absolute allowed=1000000 "
+      "Description=" +
       format_pool_note(site.policy.pools[0]);
   EXPECT_THAT(
       planned_lines(site),

@@ -42,6 +42,21 @@ TEST(Checks, SlurmConf) {
       {"het jobs",
        [](Site& s) { s.cluster.quirks.miscounts_het_jobs = true; },
        {"warning het-miscount"}},
+      {"het jobs, refused",
+       [](Site& s) {
+         s.cluster.quirks.miscounts_het_jobs = true;
+         s.policy.pools[0].het_jobs = HetJobs::refuse_if_miscounted;
+       },
+       {}},
+      {"expedited requeue",
+       [](Site& s) { configure(s, "SlurmctldParameters", "a,Enable_Expedited_Requeue"); },
+       {"warning expedited-requeue"}},
+      {"a gate with too few licences",
+       [](Site& s) {
+         s.cluster.gate_totals = {
+             {"ns-h100-pr", 100}, {"ns-h100-rest", 1'000'000}, {"ns-old-pr", 1}};
+       },
+       {"broken gate-licences"}},
       {"a long queue",
        [](Site& s) {
          configure(s, "SchedulerParameters", "default_queue_depth=1,bf_licenses,enable_user_top");

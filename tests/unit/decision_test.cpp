@@ -29,6 +29,42 @@ TEST_F(Decide, TheFirstMatchingTierWinsAndMissesAreExplained) {
   EXPECT_EQ(placed().tier->name, "release");
 }
 
+TEST_F(Decide, HetJobsAreRefusedByThePolicyOrByTheMiscount) {
+  request.follows_a_component = true;
+  for (const bool miscounts : {false, true}) {
+    request.slurm_miscounts_het_jobs = miscounts;
+    for (const HetJobs rule : {HetJobs::allow, HetJobs::refuse, HetJobs::refuse_if_miscounted}) {
+      policy.pools[0].het_jobs = rule;
+      for (const char* partition : {"gpu", "elsewhere"}) {
+        request.partitions = partition;
+        EXPECT_EQ(decided().refusal.has_value(),
+                  rule == HetJobs::refuse || (rule == HetJobs::refuse_if_miscounted && miscounts));
+      }
+    }
+  }
+  EXPECT_THAT(refusal(),
+              HasSubstr("pool h100 refuses a runner's heterogeneous jobs, since this Slurm"));
+  request.follows_a_component = false;
+  EXPECT_EQ(refusal(), "none");
+}
+
+TEST_F(Decide, AHetJobWhollyInAPoolThatAllowsThemPasses) {
+  policy.pools[0].het_jobs = HetJobs::refuse;
+  policy.pools[1].mode = Mode::enforce;
+  std::array<Sibling, 1> first = {{{&policy.pools[1]}}};
+  request.partitions = policy.pools[1].partitions[0];
+  request.siblings = first;
+  request.follows_a_component = true;
+  EXPECT_EQ(refusal(), "none");
+  first[0].pool = policy.pools.data();
+  EXPECT_THAT(refusal(), HasSubstr("(het_jobs: refuse)"));
+  policy.pools[0].mode = Mode::observe;
+  EXPECT_EQ(refusal(), "none");
+  policy.pools[0].mode = Mode::enforce;
+  policy.pools[1].mode = Mode::observe;
+  EXPECT_TRUE(decided().refusal && !decided().observed());
+}
+
 TEST(Match, OnlyRepositoryAndActorIgnoreCase) {
   const Claims claims = in_workflow({{"GITHUB_REPOSITORY", "A"},
                                      {"GITHUB_ACTOR", "A"},

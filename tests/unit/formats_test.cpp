@@ -79,7 +79,8 @@ TEST(PolicyFormats, APolicyThatUsesNothingNewIsWrittenAsVersion1) {
 }
 
 TEST(PolicyFormats, EachActiveFixtureIsPublishedAsItIs) {
-  for (const char* name : {"active-v1.json", "active-v1-runs.json", "active-v2.json"}) {
+  for (const char* name :
+       {"active-v1.json", "active-v1-runs.json", "active-v2.json", "active-v2-het.json"}) {
     EXPECT_EQ(format_active_policy(parse_active_policy(fixture(name))),
               nlohmann::json::parse(fixture(name)).dump(1) + "\n");
   }
@@ -93,11 +94,24 @@ TEST(PolicyFormats, Version2NeedsFormat2OnlyToEnforceRunsWithoutProtectAfter) {
   policy.runner_users[0].uid = kGha;
   policy.default_partition = "gpu";
   for (Pool& pool : policy.pools) pool.partition_nodes = 12;
+  for (Pool& pool : policy.pools) pool.het_jobs = HetJobs::allow;
   EXPECT_EQ(active_format_of(policy), 2);
   EXPECT_EQ(format_active_policy(policy), published("active-v2.json"));
   policy.pools[1].mode = Mode::observe;
   EXPECT_EQ(active_format_of(policy), 1);
   EXPECT_EQ(format_active_policy(policy), published("active-v1-runs.json"));
+}
+
+TEST(PolicyFormats, HetJobsDefaultsByVersionAndOnlyRefuseNeedsFormat2) {
+  EXPECT_EQ(load_policy(PROJECT_DIR "/tests/fixtures/policy-v1.yaml").pools[0].het_jobs,
+            HetJobs::allow);
+  EXPECT_EQ(load_policy(PROJECT_DIR "/tests/fixtures/policy-v2.yaml").pools[0].het_jobs,
+            HetJobs::refuse_if_miscounted);
+  Policy policy = parse_active_policy(fixture("active-v2-het.json"));
+  EXPECT_EQ(policy.pools[0].het_jobs, HetJobs::refuse);
+  EXPECT_EQ(policy.pools[1].het_jobs, HetJobs::refuse_if_miscounted);
+  policy.pools[0].het_jobs = HetJobs::refuse_if_miscounted;
+  EXPECT_EQ(active_format_of(policy), 1);
 }
 
 TEST(PoolNote, NamesTheOrderOnlyIfItIsRuns) {
@@ -120,6 +134,11 @@ TEST(ProbeFormat, TheDigestAndTheAnswerNeverChange) {
       find_plugin_state("sbatch: error: lua\nsbatch: error: " + answer + " later=1\nformat=9"),
       state);
   EXPECT_EQ(find_plugin_state(format_plugin_state({"1", 1, {}})), (PluginState{"1", 1, {}}));
+  for (const bool came : {false, true}) {
+    const std::string text = format_plugin_state({"1", 1, {}, 0, came});
+    EXPECT_THAT(text, testing::EndsWith(came ? " spank=yes" : " spank=no"));
+    EXPECT_EQ(find_plugin_state(text).value().claims_came_by_spank, came);
+  }
   EXPECT_FALSE(find_plugin_state("sbatch: Job 7 to start at noon"));
 }
 

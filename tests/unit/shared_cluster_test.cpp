@@ -29,6 +29,8 @@ Strings sacctmgr_lines(const Site& site) {
 TEST(SharedCluster, EachMistakeIsNamedWithItsLine) {
   for (const auto& [from, to, message] : std::vector<std::array<std::string, 3>>{
            {"max_gpus: 80", "max_gpus: 0", "p:8: pools.h100.max_gpus: expected a whole number"},
+           {"max_gpus: 80", "het_jobs: refuse-if-miscounted",
+            "p:8: pools.h100.het_jobs: expected allow or refuse"},
            {"mon-fri", "mon-", "p:10: pools.h100.windows[0].days: expected days"},
            {"08:00-20:00", "8-20", "p:10: pools.h100.windows[0].hours: expected hours"},
            {"08:00-20:00", "08:00-24:01", "expected hours"},
@@ -61,6 +63,7 @@ TEST(SharedCluster, IsPublishedAsTheFixtureAndResolvesTheSameAgain) {
   const Policy active = parse_active_policy(fixture("active-v2-shared.json"));
   Site site = fresh_site();
   site.policy = shared_policy();
+  for (Pool& pool : site.policy.pools) pool.het_jobs = HetJobs::allow;
   site.groups = {{"runners", {"bot", "gha"}}};
   const auto uid = [](const std::string& name) { return name == "bot" ? 2005 : uid_of_gha(name); };
   Findings findings;
