@@ -11,5 +11,11 @@ template auto decimal_point_impl(locale_ref) -> char;
 #if FMT_VERSION < 110100
 template void vformat_to<char>(buffer<char>&, string_view, format_args, locale_ref);
 #endif
+#if FMT_VERSION < 90000  // EPEL 9 has 8.1
+template int snprintf_float(double, int, float_specs, buffer<char>&);
+template int snprintf_float(long double, int, float_specs, buffer<char>&);
+template int format_float(double, int, float_specs, buffer<char>&);
+template int format_float(long double, int, float_specs, buffer<char>&);
+#endif
 
 }  // namespace fmt::detail
