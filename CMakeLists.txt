@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(nodeslot VERSION 0.1.0 LANGUAGES C CXX)
+project(nodeslot VERSION 0.2.0 LANGUAGES C CXX)
 
 option(NODESLOT_WERROR "Treat warnings in the product's source as errors" OFF)
 option(BUILD_TESTING "Build the tests" OFF)
@@ -20,7 +20,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 include(GNUInstallDirs)
 include(Targets)
-find_package(fmt REQUIRED)
+find_package(fmt 8.1 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Threads REQUIRED)

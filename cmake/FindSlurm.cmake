@@ -36,8 +36,9 @@ if(Slurm_FOUND)
   if(NOT SLURM_PLUGIN_DIR)
     set(SLURM_PLUGIN_DIR ${libdir}/slurm)
     # Debian's name for it, which its libslurm holds even where no plugin is installed.
+    # A `slurm` folder is SchedMD's, unless our own debs made it for their links.
     file(STRINGS ${Slurm_LIBRARY} debians REGEX "/slurm-wlm$" LIMIT_COUNT 1)
-    if(debians AND NOT IS_DIRECTORY ${SLURM_PLUGIN_DIR})
+    if(debians AND (IS_SYMLINK ${SLURM_PLUGIN_DIR}/nodeslot OR NOT IS_DIRECTORY ${SLURM_PLUGIN_DIR}))
       set(SLURM_PLUGIN_DIR ${libdir}/slurm-wlm)
     endif()
     if(NOT SLURM_ROOT)

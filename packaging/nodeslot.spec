@@ -1,6 +1,9 @@
 # packaging/build defines nodeslot_version and slurm_version.
 %global slurm_release %(echo %{slurm_version} | cut -d. -f1,2)
 %global debug_package %{nil}
+%global _build_id_links none
+# No dependency names a version of Slurm or of libslurm, so none holds back its upgrade.
+%global __requires_exclude ^libslurm
 
 Name:           nodeslot
 Version:        %{nodeslot_version}
@@ -8,10 +11,13 @@ Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        Node caps for GitHub Actions jobs on Slurm: submit hosts
 License:        GPL-2.0-or-later
 Source0:        nodeslot-%{version}.tar.gz
-BuildRequires:  cmake gcc-c++ make yaml-cpp-devel fmt-devel cli11-devel json-devel
-BuildRequires:  utf8cpp-devel utf8proc-devel libcsv-devel
+BuildRequires:  cmake >= 3.22, gcc-c++, make, libstdc++-static
+BuildRequires:  fmt-devel >= 8.1, cli11-devel, json-devel, utf8cpp-devel
+# Fedora has these as shared libraries only, so rpm adds them to what the packages require.
+BuildRequires:  yaml-cpp-devel, utf8proc-devel, libcsv-devel
 BuildRequires:  slurm-devel = %{slurm_version}
-Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
+Requires:       slurm
+Requires:       nodeslot-slurm-build = %{version}
 
 %description
 The nodeslot command, the SPANK plugin that forwards a job's GitHub identity,
@@ -20,11 +26,19 @@ and the runner hooks. Installing it turns nothing on.
 %package controller
 Summary:        Node caps for GitHub Actions jobs on Slurm: controller
 Requires:       nodeslot%{?_isa} = %{version}-%{release}
-Requires:       slurm-slurmctld = %{slurm_version}
+Requires:       slurm-slurmctld
 
 %description controller
-The job_submit plugin, which loads only in the Slurm version that it was built
-for, and the nodeslot-watch service. Installing it turns nothing on.
+The job_submit plugin, which loads the build for the running Slurm release,
+and the nodeslot-watch service. Installing it turns nothing on.
+
+%package slurm-%{slurm_release}
+Summary:        Node caps for GitHub Actions jobs on Slurm: build for %{slurm_release}
+Provides:       nodeslot-slurm-build = %{version}
+
+%description slurm-%{slurm_release}
+The parts of the command and of the job_submit plugin that work only with
+Slurm %{slurm_release}. Builds for other releases can be installed beside it.
 
 %package ci
 Summary:        Node caps for GitHub Actions jobs on Slurm: workflow tool
@@ -76,6 +90,11 @@ systemctl daemon-reload >/dev/null 2>&1 || :
 %{_libdir}/slurm/job_submit_nodeslot.so
 %{_prefix}/lib/systemd/system/nodeslot-watch.service
 %{_mandir}/man8/job_submit_nodeslot.8*
+
+%files slurm-%{slurm_release}
+%license LICENSE
+%{_prefix}/lib/nodeslot
+%{_libdir}/slurm/nodeslot
 
 %files ci
 %license LICENSE
