@@ -64,3 +64,7 @@ def test_powered_down_cloud_nodes_count(slurm_conf):
     assert "h100 16 0" in (ROOT / "state/nodeslot/node-sizes").read_text()
     run("scontrol", "update", "nodename=cloud[1-2]", "state=drain", "reason=test")
     assert "only 2 of its 4 nodes are up" in finding("cap-above-nodes", status=0)
+    run("scontrol", "update", "nodename=cloud[1-2]", "state=undrain")
+    wait_state(sbatch("-pburst", "--exclusive"), "CONFIGURING")
+    assert nodeslot_json("why", sbatch("-pburst", "-N4", "--exclusive"))["jobs"][0]["cause"] == "pool-full"
+    run("scontrol", "update", "nodename=cloud[1-4]", "state=down", "reason=test")
