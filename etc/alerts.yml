@@ -20,6 +20,14 @@ groups:
           summary: nodeslot last read the queue {{ $value | humanizeDuration }} ago
           description: The watcher has stopped, or cannot reach slurmctld. Run `systemctl status nodeslot-watch`.
 
+      - alert: NodeslotPluginInert
+        expr: nodeslot_plugin_active == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: New CI jobs are not capped
+          description: The job_submit plugin is inert or not listed, as after an upgrade of Slurm. Run `nodeslot doctor` on the controller.
+
       # For metrics that `nodeslot status --format prometheus` writes.
       - alert: NodeslotPoolUnwatched
         expr: nodeslot_pool_watched == 0 and nodeslot_pool_enforced == 1

@@ -10,6 +10,7 @@
 #include "cli/slurm/query.hpp"
 #include "cli/slurm/sacctmgr.hpp"
 #include "cli/state_folder.hpp"
+#include "cli/status/plugin_activity.hpp"
 #include "cli/users.hpp"
 #include "common/base/error.hpp"
 #include "common/io/json_output.hpp"
@@ -86,7 +87,11 @@ std::optional<PluginState> examine_cluster(const LocalConfig& config,
   std::optional<PluginState> plugin;
   if (controller && plugin_listings(site.cluster.config) > 0) {
     plugin = active ? probe_plugin_for(active->digest, config) : probe_plugin(config);
-    if (active) check_plugin_took(active->digest, plugin, findings);
+    if (!plugin && !has_placed_a_job(site.cluster.config, site.jobs)) {
+      report_inert_plugin(findings);
+    } else if (active) {
+      check_plugin_took(active->digest, plugin, findings);
+    }
   }
   if (!controller || !database || (!active && !written)) return plugin;
 

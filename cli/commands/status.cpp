@@ -95,6 +95,10 @@ std::string remarks(const PoolStatus& pool) {
   if (pool.is_paused)
     text += pool.pause_reason.empty() ? "; paused" : "; paused: " + printable(pool.pause_reason);
   if (pool.is_in_window) text += "; a window lowers its cap to " + describe_caps(pool.usage);
+  if (!pool.control.has_plugin)
+    return text +
+           "; the job_submit plugin is inert or not listed, so new CI jobs are not capped (run "
+           "nodeslot doctor on the controller)";
   if (pool.control.is_disabled) return text + "; nodeslot is disabled, so new jobs pass untouched";
   if (!pool.pool->enforced()) return text + "; observed, so no cap is enforced";
   const bool needs_watcher = pool.pool->uses_gates() || !pool.pool->windows.empty();
@@ -176,6 +180,7 @@ OutputJson pool_json(const PoolStatus& pool, int64_t now) {
        {"nodes_down", pool.down},
        {"nodes_idle", pool.idle},
        {"watched", pool.control.is_watched},
+       {"plugin_active", pool.control.has_plugin},
        {"paused", pool.is_paused},
        {"pause_reason", pool.pause_reason.empty() ? OutputJson() : OutputJson(pool.pause_reason)},
        {"window_active", pool.is_in_window},

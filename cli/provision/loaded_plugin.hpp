@@ -18,4 +18,7 @@ void check_plugin_reads(uint32_t format, const std::optional<PluginState>& plugi
 void check_plugin_took(uint64_t digest, const std::optional<PluginState>& plugin,
                        Findings& findings);
 
+// For a listed plugin that neither answers nor has placed a job.
+void report_inert_plugin(Findings& findings);
+
 }  // namespace nodeslot

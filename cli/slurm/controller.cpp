@@ -19,18 +19,6 @@ std::string scontrol_show(Strings what) {
   return ask("slurmctld", what, std::chrono::seconds(30));
 }
 
-// By scontrol, since the layout of slurm_conf_t changes with each release and its text does not.
-Config load_config() {
-  const std::string text = scontrol_show({"config"});
-  Config config;
-  for (const std::string& line : split(text, '\n')) {
-    std::string_view value = line;
-    const std::string key = lower(trim(take_until(value, '=')));
-    config.values.emplace(key, trim(value));
-  }
-  return config;
-}
-
 Strings allow_list(const char* text) {
   Strings names = split(lower(view(text)));
   return contains(names, "all") ? Strings{} : names;
@@ -138,6 +126,20 @@ Strings expand_hosts(const std::string& list) {
   }
   slurm_hostlist_destroy(hosts);
   return names;
+}
+
+// By scontrol, since the layout of slurm_conf_t changes with each release and its text does not.
+Config load_config() {
+  const std::string text =
+      ask("slurmctld", {"env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", "config"},
+          std::chrono::seconds(30));
+  Config config;
+  for (const std::string& line : split(text, '\n')) {
+    std::string_view value = line;
+    const std::string key = lower(trim(take_until(value, '=')));
+    config.values.emplace(key, trim(value));
+  }
+  return config;
 }
 
 Cluster load_layout() {

@@ -21,6 +21,8 @@ LocalConfig load_local_config();
 // The names in a list such as "n[1-3]".
 Strings expand_hosts(const std::string& list);
 
+// Its times are in seconds since 1970.
+Config load_config();
 Cluster load_cluster();
 // The same without the config and the licences.
 Cluster load_layout();

@@ -16,9 +16,12 @@ namespace nodeslot {
 namespace {
 
 // The plugin knows, and answers on any host. Without its answer, a shut gate is the only sign.
-Control load_control(const LocalConfig& config, const Snapshot& snapshot) {
+Control load_control(const LocalConfig& config, const Snapshot& snapshot, SilentPlugin& silent) {
   const auto plugin = probe_plugin(config);
-  if (!plugin) return {.is_disabled = false, .is_watched = !snapshot.shut_gates.empty()};
+  if (!plugin)
+    return {.is_disabled = false,
+            .is_watched = !snapshot.shut_gates.empty(),
+            .has_plugin = silent.is_active(snapshot.jobs)};
   return {.is_disabled = !plugin->digest, .is_watched = plugin->watched_until >= snapshot.now};
 }
 
@@ -76,7 +79,7 @@ void LivePools::refresh() {
   add_recorded_pools(pools_, snapshot_);
   if (const auto now = std::chrono::steady_clock::now();
       now >= control_expires_ && !pools_.empty()) {
-    control_ = load_control(config, snapshot_);
+    control_ = load_control(config, snapshot_, silent_plugin_);
     control_expires_ = now + std::chrono::seconds(30);
   }
   recent_.add(snapshot_);

@@ -4,6 +4,7 @@
 
 #include "cli/slurm/enforced_limits.hpp"
 #include "cli/slurm/pool_account.hpp"
+#include "cli/status/plugin_activity.hpp"
 #include "cli/status/pool_status.hpp"
 #include "scheduler/accounting.hpp"
 
@@ -30,6 +31,7 @@ class LivePools {
   bool has_history_ = false;
   std::map<std::string, Gate> gates_;
   Control control_;
+  SilentPlugin silent_plugin_;
   std::chrono::steady_clock::time_point control_expires_;
   LimitReader limit_reader_;
   RecentJobs recent_;

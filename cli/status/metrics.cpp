@@ -52,6 +52,12 @@ class Gauges {
 std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
   Gauges gauges;
   gauges.add("snapshot_timestamp_seconds", "When the queue was read.", "", now);
+  if (!pools.empty()) {
+    gauges.add(
+        "plugin_active",
+        "0 while the job_submit plugin is inert or not listed, so that new jobs are not capped.",
+        "", pools.front().control.has_plugin ? 1 : 0);
+  }
   for (const PoolStatus& pool : pools) {
     const std::string name = metric_label("pool", pool.pool->name);
     const std::string labels = "{" + name + "}";

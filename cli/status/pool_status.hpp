@@ -32,6 +32,7 @@ std::string_view cause_name(Cause cause);
 struct Control {
   bool is_disabled = false;
   bool is_watched = false;
+  bool has_plugin = true;  // false while the job_submit plugin is inert or not listed
 };
 
 struct Usage {

@@ -2,6 +2,7 @@
 
 #include "cli/slurm/actions.hpp"
 #include "cli/slurm/past_jobs.hpp"
+#include "cli/slurm/plugin_probe.hpp"
 #include "cli/status/find_pools.hpp"
 #include "cli/status/metrics.hpp"
 #include "cli/watch/gates.hpp"
@@ -146,7 +147,12 @@ bool Watcher::carry_out(const Pool& pool, const std::vector<JobChange>& changes,
 void Watcher::write_metrics(Snapshot& snapshot) {
   std::vector<Pool> pools = policy_ ? enforced_pools(*policy_) : std::vector<Pool>{};
   if (add_recorded_pools(pools, snapshot)) slurm_.forget_jobs();
-  const Control control{.is_disabled = !policy_, .is_watched = policy_.has_value()};
+  if (snapshot.now >= next_probe_) {
+    has_plugin_ = probe_plugin(load_local_config()) || silent_plugin_.is_active(snapshot.jobs);
+    next_probe_ = snapshot.now + 15 * pace_.tick;
+  }
+  const Control control{
+      .is_disabled = !policy_, .is_watched = policy_.has_value(), .has_plugin = has_plugin_};
   replace_file(metrics_file_,
                format_metrics(statuses_of(pools, snapshot, recent_, control), snapshot.now));
 }

@@ -6,6 +6,7 @@
 #include "cli/slurm/enforced_limits.hpp"
 #include "cli/slurm/snapshot_reader.hpp"
 #include "cli/state_folder.hpp"
+#include "cli/status/plugin_activity.hpp"
 #include "cli/watch/watch_log.hpp"
 #include "cli/watch/window_keeper.hpp"
 #include "scheduler/operations.hpp"
@@ -45,6 +46,9 @@ class Watcher {
   // Jobs that Slurm would not update, and until when no room is kept for them.
   std::map<uint32_t, int64_t> refused_until_;
   int64_t heartbeat_until_ = 0;
+  SilentPlugin silent_plugin_;
+  bool has_plugin_ = true;
+  int64_t next_probe_ = 0;
 };
 
 }  // namespace nodeslot

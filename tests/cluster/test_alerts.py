@@ -7,7 +7,7 @@ import pytest
 from harness import run
 
 ETC = Path(__file__).resolve().parents[2] / "etc"
-HEALTHY = {"snapshot_timestamp_seconds": "0+60x1500", "pool_enforced": 1, "pool_watched": 1, "pool_paused": 0, "pool_window_active": 0,
+HEALTHY = {"snapshot_timestamp_seconds": "0+60x1500", "plugin_active": 1, "pool_enforced": 1, "pool_watched": 1, "pool_paused": 0, "pool_window_active": 0,
            "pool_oldest_wait_seconds": 60, "pool_jobs_running": 2, "pool_nodes": 12, "pool_nodes_down": 3}
 
 
@@ -24,6 +24,7 @@ def test_the_rules_and_the_dashboards_queries_parse(tmp_path):
     (dict.fromkeys(HEALTHY), "1h", "MetricsMissing"),
     ({"snapshot_timestamp_seconds": 0}, "8m", None),
     ({"snapshot_timestamp_seconds": 0}, "15m", "MetricsStale"),
+    ({"plugin_active": 0}, "10m", "PluginInert"),
     ({"pool_watched": 0}, "1h", "PoolUnwatched"),
     ({"pool_watched": 0, "pool_enforced": 0}, "1h", None),
     ({"pool_oldest_wait_seconds": 8000}, "1h", "LongWait"),

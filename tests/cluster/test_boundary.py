@@ -8,40 +8,48 @@ from harness import *
 
 pytestmark = pytest.mark.usefixtures("usual_policy")
 JOB_SUBMIT, SPANK = ROOT / "plugins/job_submit_nodeslot.so", ROOT / "plugins/spank_nodeslot.so"
-NAMING = {"plugin_name", "plugin_type", "plugin_version"}
+BUILD = next((ROOT / "plugins").glob("nodeslot/*.so"), None)
+NAMING = {"plugin_name", "plugin_type", "plugin_version", "nodeslot_suits_any_slurm"}
 
 
 def symbols(plugin, kind):
     return {line.split()[-1].split("@")[0] for line in run("nm", "-D", kind, plugin, quiet=True).stdout.splitlines()}
 
 
+def from_slurm(plugin):
+    """Its imports that have no version, and are not the compiler's own."""
+    names = {line.split()[-1] for line in run("nm", "-D", "--undefined-only", plugin, quiet=True).stdout.splitlines()}
+    return {name for name in names if "@" not in name and not name.startswith("_")}
+
+
 def test_each_plugin_exports_slurms_entry_points_and_nothing_else():
     assert symbols(JOB_SUBMIT, "--defined-only") == NAMING | {"init", "fini", "job_submit", "job_modify"}
+    assert symbols(BUILD, "--defined-only") == {"nodeslot_build_v1"}
     assert symbols(SPANK, "--defined-only") == NAMING | {"spank_plugin_version", "slurm_spank_init_post_opt"}
 
 
-@pytest.mark.parametrize("plugin, host", [(JOB_SUBMIT, "slurmctld"),
+@pytest.mark.parametrize("plugin, host", [(JOB_SUBMIT, "slurmctld"), (BUILD, "slurmctld"),
                                           *((SPANK, host) for host in ("sbatch", "salloc", "srun", "slurmd", "slurmstepd"))])
 def test_every_symbol_binds_at_once_in_the_real_host(plugin, host):
-    def unbound(program):
-        env = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_BIND_NOW": "1", "LD_WARN": "1", "LD_PRELOAD": str(plugin)}
-        result = run(shutil.which(program), env=env, quiet=True)
-        assert str(plugin) in result.stdout
-        return [line for line in (result.stdout + result.stderr).splitlines() if "undefined symbol" in line and str(plugin) in line]
-
-    assert unbound("true") and not unbound(host)
+    # The loader and the SPANK plugin ask for Slurm's symbols weakly, which the dynamic linker never reports.
+    libraries = re.findall(r"=> (\S*slurm\S*)", run("ldd", shutil.which(host), quiet=True).stdout)
+    offered = set().union(*(symbols(path, "--defined-only") for path in (shutil.which(host), *libraries)))
+    assert from_slurm(plugin) and from_slurm(plugin) <= offered
+    env = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_BIND_NOW": "1", "LD_WARN": "1", "LD_PRELOAD": str(plugin)}
+    result = run(shutil.which(host), env=env, quiet=True)
+    assert str(plugin) in result.stdout
+    assert not [line for line in (result.stdout + result.stderr).splitlines() if "undefined symbol" in line and str(plugin) in line]
 
 
 def test_no_hook_can_look_up_a_user_take_a_slurm_lock_or_use_the_network():
-    imported = symbols(JOB_SUBMIT, "--undefined-only") | symbols(SPANK, "--undefined-only")
-    # Those without a version are the host's.
-    from_slurm = {line.split()[-1] for plugin in (JOB_SUBMIT, SPANK)
-                  for line in run("nm", "-D", plugin, quiet=True).stdout.splitlines() if " U " in line and "@" not in line}
-    assert {name for name in from_slurm if "N3fmt" not in name} == {
-        "slurm_conf", "slurm_error", "slurm_info", "slurm_xfree", "slurm_xstrdup", "slurm_hostlist_count",
-        "slurm_hostlist_create", "slurm_hostlist_destroy", "spank_context", "spank_job_control_setenv",
-        "spank_job_control_unsetenv"}
-    assert not [name for name in imported if re.match("getpw|getgr|gethost|getaddr|socket|connect|dl(open|sym)|pthread_create", name)]
+    assert from_slurm(JOB_SUBMIT) == {"slurm_api_version", "slurm_error"}
+    assert from_slurm(SPANK) == {"slurm_api_version", "slurm_error", "spank_context", "spank_job_control_setenv", "spank_job_control_unsetenv"}
+    assert from_slurm(BUILD) == {"slurm_conf", "slurm_error", "slurm_info", "slurm_xfree", "slurm_xstrdup", "slurm_hostlist_count",
+                                 "slurm_hostlist_create", "slurm_hostlist_destroy", "slurm_init_job_desc_msg"}
+    imported = set().union(*(symbols(plugin, "--undefined-only") for plugin in (JOB_SUBMIT, BUILD, SPANK)))
+    assert not [name for name in imported if re.match("getpw|getgr|gethost|getaddr|socket|connect|pthread_create", name)]
+    assert not {"dlopen", "dlsym"} & symbols(BUILD, "--undefined-only")
+    assert not [name for name in symbols(JOB_SUBMIT, "--undefined-only") if "alloc" in name or "dup" in name]
 
 
 def test_slurmctld_looks_at_the_policy_at_most_once_a_second(tmp_path):

@@ -47,6 +47,7 @@ function(sanitized_job_submit suffix)
 endfunction()
 
 plugin_test(spank spank "")
+plugin_test(loader job_submit "")
 plugin_test(job_submit job_submit "")
 plugin_test(job_submit_stress job_submit "")
 
@@ -54,6 +55,7 @@ set(asan -fsanitize=address,undefined -fno-sanitize-recover=all)
 sanitized_plugin(spank_nodeslot "nodeslot_base;nodeslot_claims;nodeslot_host" .asan ${asan})
 sanitized_job_submit(.asan ${asan})
 plugin_test(spank spank .asan ${asan})
+plugin_test(loader job_submit .asan ${asan})
 plugin_test(job_submit job_submit .asan ${asan})
 plugin_test(job_submit_stress job_submit .asan ${asan})
 

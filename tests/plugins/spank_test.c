@@ -44,6 +44,14 @@ static void names_itself_to_slurm(void** state) {
   assert_int_equal(*(unsigned*)symbol("plugin_version"), SLURM_VERSION_NUMBER);
 }
 
+static void takes_the_version_of_any_host(void** state) {
+  dlclose(plugin);
+  slurm_version = SLURM_VERSION_NUM(40, 5, 1);
+  load_plugin();
+  assert_int_equal(*(unsigned*)symbol("plugin_version"), slurm_version);
+  slurm_version = SLURM_VERSION_NUMBER;
+}
+
 static void forwards_the_listed_variables_and_no_other(void** state) {
   setenv("GITHUB_WORKFLOW", " a b ", 1);
   setenv("GITHUB_TOKEN", "secret", 1);
@@ -112,6 +120,7 @@ int main(int argc, char** argv) {
   plugin_path = argv[1];
   const struct CMUnitTest tests[] = {
       TEST(names_itself_to_slurm),
+      TEST(takes_the_version_of_any_host),
       TEST(forwards_the_listed_variables_and_no_other),
       TEST(bounds_each_value),
       TEST(clears_an_outer_jobs_claims),
