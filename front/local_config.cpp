@@ -24,7 +24,8 @@ void read_settings(const fs::path& file, int depth, Settings& settings) {
   if (depth > 8) fail("{} includes itself", file.string());
   static const std::regex include(R"(include\s+(\S+))", std::regex::icase);
   static const std::regex setting(
-      R"((?:^|\s)(ClusterName|SlurmUser|StateSaveLocation)\s*=\s*("[^"]*"|\S+))", std::regex::icase);
+      R"((?:^|\s)(ClusterName|SlurmUser|StateSaveLocation)\s*=\s*("[^"]*"|\S+))",
+      std::regex::icase);
   std::string line;
   for (const std::string& part : split(read_file(file, 64 << 20), '\n')) {
     line += trim(std::string_view(part).substr(0, part.find('#')));

@@ -57,7 +57,8 @@ int dispatch(const Strings& words, char** argv) {
   }
 
   const std::string fix = fmt::format(
-      "install nodeslot, built for {}; on the controller, then restart slurmctld and nodeslot-watch",
+      "install nodeslot, built for {}; on the controller, then restart slurmctld and "
+      "nodeslot-watch",
       release ? "Slurm " + *release : "this host's Slurm");
   if (words == Strings{"disable"}) return run_disable();
   if (!offline && words[0] == "doctor") return report_no_build(words, problem, fix);

@@ -22,7 +22,7 @@ std::vector<const Item*> list_items(List list) {
   return items;
 }
 
-auto load_associations_and_qos(std::set<std::string> names) {
+auto load_associations_and_qos(const std::set<std::string>& names) {
   Strings accounts(names.begin(), names.end());
   return load(slurm_free_assoc_mgr_info_msg, [&](auto** out) {
     assoc_mgr_info_request_msg_t request{};

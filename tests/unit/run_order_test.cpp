@@ -24,8 +24,8 @@ class RunOrder : public World {
 
 TEST_F(RunOrder, TierAndScoreComeFirstThenTheSmallerRun) {
   run(submit("release", 8, 60, 1));
-  std::vector<uint32_t> sweep;
-  for (int i = 0; i < 20; ++i) sweep.push_back(submit("pr", 2, 50, 1).id);
+  std::vector<uint32_t> sweep(20);
+  for (uint32_t& id : sweep) id = submit("pr", 2, 50, 1).id;
   const uint32_t small = submit("pr", 2, 3, 2).id;
   const uint32_t lower = submit("default", 1, 2, 3).id;
   const uint32_t scored = submit("pr", 6, 1, 1, 1).id;
