@@ -13,6 +13,7 @@ namespace nodeslot {
 struct SizingOptions {
   std::string runners;
   Strings recipes;
+  std::optional<uint32_t> gpus_per_node;
   bool strict = false;
   bool audit = false;
 };

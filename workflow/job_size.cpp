@@ -9,16 +9,6 @@
 namespace nodeslot {
 namespace {
 
-uint32_t checked(const Count& count, uint32_t least = 1) {
-  if (!count.text) fail("{} is missing, and the estimate needs it", count.name);
-  const auto value = parse_real(trim(*count.text));
-  if (!value || *value != std::floor(*value) || *value < least || *value > kMaxNodeCount) {
-    fail("{} must be a whole number from {} to {}, not {}", count.name, least, kMaxNodeCount,
-         quote(*count.text));
-  }
-  return static_cast<uint32_t>(*value);
-}
-
 uint32_t total(double nodes) {
   if (nodes < 1 || nodes > kMaxNodeCount) fail("the job adds up to {:.0f} nodes", nodes);
   return static_cast<uint32_t>(nodes);
@@ -29,7 +19,7 @@ std::optional<uint32_t> stated_nodes(const Role& role) {
   const bool idle = role.workers.text == "0";
   std::optional<uint32_t> nodes;
   for (const Count& count : role.nodes) {
-    const uint32_t value = checked(count, idle ? 0 : 1);
+    const uint32_t value = count.checked(idle ? 0 : 1);
     if (nodes && *nodes != value)
       fail("conflicting {} settings, {} and {}; keep one", count.name, *nodes, value);
     nodes = value;
@@ -38,16 +28,36 @@ std::optional<uint32_t> stated_nodes(const Role& role) {
 }
 
 double gpus_of(const Role& role) {
-  const double workers = checked(role.workers, 0);
+  const double workers = role.workers.checked(0);
   if (workers == 0) return 0;
-  const auto or_one = [](const Count& count) { return count.text ? checked(count) : 1; };
-  return workers * checked(role.tp) * or_one(role.pp) * or_one(role.pcp);
+  const auto or_one = [](const Count& count) { return count.text ? count.checked() : 1; };
+  return workers * role.tp.checked() * or_one(role.pp) * or_one(role.pcp);
+}
+
+// An exact size stands against the row's other keys for nodes, with a warning if they differ.
+JobSize with_conflicts(JobSize size, const JobSpec& spec) {
+  for (const Count& count : spec.stated.nodes) {
+    if (parse_real(trim(*count.text)) == size.nodes) continue;
+    size.warning = fmt::format("{} is {}, but {} gives {}, which is used", count.name,
+                               printable(count.text->substr(0, 80)), size.source, size.nodes);
+    size.warns_of_row = true;
+  }
+  return size;
 }
 
 }  // namespace
 
 Sizer::Sizer(const SizingOptions& options)
-    : runners_(options.runners), recipes_(options.recipes), strict_(options.strict) {}
+    : runners_(options.runners),
+      recipes_(options.recipes),
+      gpus_per_node_(options.gpus_per_node),
+      strict_(options.strict) {}
+
+NodeHardware Sizer::hardware_of(const std::string& label) const {
+  NodeHardware hardware = runners_.hardware(label);
+  if (!hardware.gpus_per_node) hardware.gpus_per_node = gpus_per_node_;
+  return hardware;
+}
 
 JobSize Sizer::sum_roles(const JobSpec& spec) const {
   JobSize size;
@@ -58,8 +68,10 @@ JobSize Sizer::sum_roles(const JobSpec& spec) const {
       nodes += *stated;
       parts.push_back(fmt::format("{}={}", role.nodes.front().name, *stated));
     } else if (const double gpus = gpus_of(role); gpus > 0) {
-      const uint32_t per_node =
-          runners_.gpus_per_node(role.hardware.empty() ? spec.runner : role.hardware);
+      const NodeHardware hardware =
+          hardware_of(role.hardware.empty() ? spec.runner : role.hardware);
+      if (!hardware.gpus_per_node) throw Error(hardware.why_unknown);
+      const uint32_t per_node = *hardware.gpus_per_node;
       nodes += std::ceil(gpus / per_node);
       parts.push_back(fmt::format("{:.0f} GPUs at {} a node", gpus, per_node));
       size.estimated = true;
@@ -70,13 +82,7 @@ JobSize Sizer::sum_roles(const JobSpec& spec) const {
   return size;
 }
 
-JobSize Sizer::apply_rules(const JobSpec& spec) {
-  if (spec.node_count.text) return {checked(spec.node_count), false, "node-count", {}};
-  if (!spec.multi_node) return {1, false, "single node", {}};
-  if (spec.num_nodes.text) {
-    if (spec.disaggregated) fail("num-nodes conflicts with `disagg: true`; remove one");
-    return {checked(spec.num_nodes), false, "num-nodes", {}};
-  }
+JobSize Sizer::size_of_roles(const JobSpec& spec) {
   const std::set<std::string> files(spec.config_files.begin(), spec.config_files.end());
   if (files.size() > 1)
     fail("conflicting CONFIG_FILE settings, {}; keep one", printable(join(files, " and ")));
@@ -94,6 +100,32 @@ JobSize Sizer::apply_rules(const JobSpec& spec) {
     size.warning = cause + "; using an estimate";
   }
   return size;
+}
+
+std::optional<JobSize> Sizer::stated_size(const JobSpec& spec) const {
+  const auto stated = spec.stated.resolve([&] { return hardware_of(spec.runner); });
+  return stated ? std::optional(JobSize{stated->nodes, false, stated->source, {}}) : std::nullopt;
+}
+
+JobSize Sizer::apply_rules(const JobSpec& spec) {
+  if (spec.node_count.text)
+    return with_conflicts({spec.node_count.checked(), false, "node-count", {}}, spec);
+  if (spec.multi_node && spec.num_nodes.text) {
+    if (spec.disaggregated) fail("num-nodes conflicts with `disagg: true`; remove one");
+    return with_conflicts({spec.num_nodes.checked(), false, "num-nodes", {}}, spec);
+  }
+  JobSize size = spec.multi_node ? size_of_roles(spec) : JobSize{1, false, "single node", {}};
+  if (spec.multi_node && !size.estimated) return with_conflicts(size, spec);
+  try {
+    return stated_size(spec).value_or(size);
+  } catch (const Error& unclear) {
+    // A benchmark row always gets a count, since its workflow puts that into `runs-on`.
+    if (strict_ || !spec.is_benchmark) throw;
+    return {
+        size.nodes, true, fmt::format("{} ({})", size.source, unclear.what()),
+        fmt::format("{} (using an estimate of {})", unclear.what(), counted(size.nodes, "node")),
+        true};
+  }
 }
 
 JobSize Sizer::size(const JobSpec& spec) {

@@ -13,7 +13,8 @@ struct JobSize {
   uint32_t nodes = 1;
   bool estimated = false;
   std::string source;
-  std::string warning;  // a recipe was found, but gives no single size
+  std::string warning;
+  bool warns_of_row = false;  // and not of a recipe, which many rows may share
 };
 
 class Sizer {
@@ -27,10 +28,14 @@ class Sizer {
 
  private:
   JobSize apply_rules(const JobSpec& spec);
+  JobSize size_of_roles(const JobSpec& spec);
+  [[nodiscard]] std::optional<JobSize> stated_size(const JobSpec& spec) const;
+  [[nodiscard]] NodeHardware hardware_of(const std::string& label) const;
   [[nodiscard]] JobSize sum_roles(const JobSpec& spec) const;
 
   RunnersFile runners_;
   RecipeStore recipes_;
+  std::optional<uint32_t> gpus_per_node_;
   bool strict_;
 };
 

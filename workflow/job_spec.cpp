@@ -13,13 +13,8 @@ struct RoleNames {
 };
 constexpr std::array<RoleNames, 2> kRoles = {{{"prefill", "PREFILL_"}, {"decode", "DECODE_"}}};
 
-const Json* field(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found == object.end() || found->is_null() ? nullptr : &*found;
-}
-
 Count count_of(const Json& object, const char* key, const std::string& within = "") {
-  if (field(object, key) == nullptr) return {within + key, std::nullopt};
+  if (member_of(object, key) == nullptr) return {within + key, std::nullopt};
   return {within + key, text_of(object, key)};
 }
 
@@ -32,7 +27,7 @@ void read_role(const Json& block, const RoleNames& names, JobSpec& spec) {
                                             count_of(block, "pp", within),
                                             count_of(block, "pcp-size", within),
                                             text_of(block, "hardware")});
-  const Json* settings = field(block, "additional-settings");
+  const Json* settings = member_of(block, "additional-settings");
   if (settings == nullptr) return;
   // Iterating over a single string gives that string.
   for (const Json& setting : *settings) {
@@ -49,25 +44,24 @@ void read_role(const Json& block, const RoleNames& names, JobSpec& spec) {
 
 }  // namespace
 
-bool is_row(const Json& value) {
+bool is_benchmark_row(const Json& value) {
   return value.is_object() && value.contains("runner") && value.contains("framework");
 }
 
-std::string text_of(const Json& object, const char* key) {
-  const Json* value = field(object, key);
-  return value == nullptr ? "" : value->is_string() ? value->get<std::string>() : value->dump();
-}
-
-JobSpec spec_of_row(const Json& row) {
+JobSpec spec_of_row(const Json& row, bool read_inner) {
   JobSpec spec;
   spec.node_count = count_of(row, "node-count");
   spec.num_nodes = count_of(row, "num-nodes");
   spec.disaggregated = text_of(row, "disagg") == "true";
-  spec.multi_node = field(row, "prefill") != nullptr;
+  spec.stated = stated_size_of(row, read_inner);
+  spec.is_benchmark = is_benchmark_row(row);
+  // Elsewhere `prefill` may be a setting like any other.
+  const Json* prefill = member_of(row, "prefill");
+  spec.multi_node = prefill != nullptr && (spec.is_benchmark || prefill->is_object());
   spec.runner = text_of(row, "runner");
   if (!spec.multi_node || spec.node_count.text) return spec;
   for (const RoleNames& names : kRoles) {
-    if (const Json* block = field(row, names.key)) read_role(*block, names, spec);
+    if (const Json* block = member_of(row, names.key)) read_role(*block, names, spec);
   }
   return spec;
 }

@@ -6,15 +6,9 @@
 #include <vector>
 
 #include "common/claims/environment.hpp"
-#include "workflow/json_stream.hpp"
+#include "workflow/stated_size.hpp"
 
 namespace nodeslot {
-
-// A number as the user wrote it, with the key or variable to name in an error.
-struct Count {
-  std::string name;
-  std::optional<std::string> text;
-};
 
 struct Role {
   std::vector<Count> nodes;  // each PREFILL_NODES or DECODE_NODES
@@ -28,6 +22,8 @@ struct Role {
 struct JobSpec {
   Count node_count;
   Count num_nodes;
+  StatedSize stated;
+  bool is_benchmark = false;
   bool disaggregated = false;
   bool multi_node = false;
   Strings config_files;
@@ -35,12 +31,12 @@ struct JobSpec {
   std::string runner;
 };
 
-bool is_row(const Json& value);
-// The field as text: a string as it is, anything else as JSON; empty if absent or null.
-std::string text_of(const Json& object, const char* key);
+// An object with `runner` and `framework`, as InferenceX writes its rows.
+bool is_benchmark_row(const Json& value);
 
-// Throws Error for a role or its settings of the wrong type.
-JobSpec spec_of_row(const Json& row);
+// Throws Error for a role or its settings of the wrong type. For `read_inner`, see
+// stated_size_of().
+JobSpec spec_of_row(const Json& row, bool read_inner);
 JobSpec spec_of_variables(const Environment& environment);
 
 }  // namespace nodeslot

@@ -1,43 +1,130 @@
 #include "workflow/json_stream.hpp"
 
+#include <utf8.h>
+
 #include <sstream>
 
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
-#include "common/base/json_check.hpp"
 #include "common/base/text.hpp"
 
 namespace nodeslot {
 namespace {
 
-constexpr size_t kMaxBytes = 256 << 20;
+constexpr size_t kMaxBytes = 64 << 20;
+// In one top-level value, since that is held in memory whole.
+constexpr size_t kMaxValues = 1'000'000;
 // Walking and writing a value recurse.
-constexpr int kMaxDepth = 1000;
+constexpr size_t kMaxDepth = 1000;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// A handler for sax_parse() that builds one value, and stops at a limit.
+class TreeBuilder {
+ public:
+  Json root;
+  std::string past_limit;
+  std::string error;      // the parser's message
+  size_t bytes_read = 0;  // up to and including the bad one
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(int64_t value) { return add(value); }
+  bool number_unsigned(uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(const std::string& value) { return add(value); }
+  bool binary(const Json::binary_t& value) { return add(value); }
+  bool start_object(size_t /*size*/) { return open(true); }
+  bool start_array(size_t /*size*/) { return open(false); }
+  bool end_object() { return close(object_of(std::move(open_.back().members))); }
+  bool end_array() { return close(std::move(open_.back().items)); }
+  bool key(const std::string& key) {
+    open_.back().members.emplace_back(key, nullptr);
+    return true;
+  }
+  bool parse_error(size_t position, const std::string& /*token*/, const std::exception& cause) {
+    bytes_read = position;
+    error = cause.what();
+    return false;
+  }
+
+ private:
+  struct Open {
+    bool is_object = false;
+    JsonMembers members;
+    Json::array_t items;
+  };
+
+  bool open(bool is_object) {
+    open_.push_back({is_object, {}, {}});
+    if (open_.size() > kMaxDepth)
+      past_limit = fmt::format("nested deeper than {} levels", kMaxDepth);
+    return past_limit.empty();
+  }
+
+  bool close(Json value) {
+    open_.pop_back();
+    return add(std::move(value));
+  }
+
+  bool add(Json value) {
+    if (open_.empty()) {
+      root = std::move(value);
+    } else if (open_.back().is_object) {
+      open_.back().members.back().second = std::move(value);
+    } else {
+      open_.back().items.push_back(std::move(value));
+    }
+    if (++values_ > kMaxValues) {
+      past_limit = fmt::format("over the limit of {} values; split it, or write a row to a line",
+                               kMaxValues);
+    }
+    return past_limit.empty();
+  }
+
+  std::vector<Open> open_;
+  size_t values_ = 0;
+};
 
 size_t lines_in(std::string_view text) {
   return static_cast<size_t>(std::count(text.begin(), text.end(), '\n'));
 }
 
+// Windows PowerShell's `>` writes little-endian UTF-16, with a byte order mark.
+std::string as_utf8(std::string text, std::string_view name) {
+  if (!text.starts_with("\xFF\xFE")) return text;
+  std::u16string units(text.size() / 2, 0);
+  for (size_t i = 0; i < units.size(); ++i)
+    units[i] = static_cast<uint8_t>(text[2 * i]) | static_cast<uint8_t>(text[2 * i + 1]) << 8U;
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    fail("{} is not valid UTF-16; save it as UTF-8", name);
+  }
+}
+
 // The refused value is at `start` in `text`, on `line`.
-[[noreturn]] void refuse_value(const JsonCheck& check, std::string_view name, std::string_view text,
-                               size_t start, size_t line) {
-  if (check.too_deep()) fail("{}:{}: nested deeper than {} levels", name, line, kMaxDepth);
-  if (contains(text.substr(0, 4), '\0')) fail("{} looks like UTF-16; save it as UTF-8", name);
+[[noreturn]] void refuse_value(const TreeBuilder& tree, std::string_view name,
+                               std::string_view text, size_t start, size_t line) {
+  if (!tree.past_limit.empty()) fail("{}:{}: {}", name, line, tree.past_limit);
+  if (contains(text.substr(0, 4), '\0'))
+    fail("{} looks like UTF-16 or UTF-32; save it as UTF-8", name);
   // The parser's own line and column count from the value's start.
-  std::string_view cause = check.error;
+  std::string_view cause = tree.error;
   take_until(cause, cause.find("parse error") == std::string_view::npos ? ']' : ':');
-  fail("{}:{}: not valid JSON:{}", name, line + lines_in(text.substr(start, check.bytes_read - 1)),
+  fail("{}:{}: not valid JSON:{}", name, line + lines_in(text.substr(start, tree.bytes_read - 1)),
        printable(cause.substr(0, 200)));
 }
 
 }  // namespace
 
-void read_json_values(const std::string& file,
-                      const std::function<void(Json&, size_t line)>& visit) {
-  const std::string name = file == "-" ? "stdin" : printable(file);
-  std::istringstream stream(file == "-" ? read_all(STDIN_FILENO, name, kMaxBytes)
-                                        : read_file(file, kMaxBytes));
+JsonInput read_json_input(const std::string& file) {
+  if (file == "-") return {"stdin", read_all(STDIN_FILENO, "stdin", kMaxBytes)};
+  return {printable(file), read_file(file, kMaxBytes)};
+}
+
+void read_json_values(JsonInput input, const std::function<void(JsonValue)>& visit) {
+  const std::string& name = input.name;
+  std::istringstream stream(as_utf8(std::move(input.text), name));
   const std::string_view text = stream.view();
   size_t done = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   if (trim(text.substr(done)).empty()) fail("{} is empty; expected JSON or JSON Lines", name);
@@ -48,17 +135,24 @@ void read_json_values(const std::string& file,
     line += lines_in(text.substr(done, start - done));
     // When not strict, the parser leaves the stream at the value's end.
     stream.seekg(static_cast<std::streamoff>(start));
-    JsonCheck check(kMaxDepth);
-    if (!Json::sax_parse(stream, &check, Json::input_format_t::json, /*strict=*/false))
-      refuse_value(check, name, text, start, line);
+    TreeBuilder tree;
+    if (!Json::sax_parse(stream, &tree, Json::input_format_t::json, /*strict=*/false))
+      refuse_value(tree, name, text, start, line);
     done = stream.eof() ? text.size() : static_cast<size_t>(stream.tellg());
     const std::string_view source = text.substr(start, done - start);
-    Json value = Json::parse(source, nullptr, /*allow_exceptions=*/false);
     // A bare number ends only at the next byte, which may be a stray one.
-    if (value.is_discarded()) fail("{}:{}: not valid JSON: {}", name, line, quote(source));
-    visit(value, line);
+    if (tree.root.is_number() && !Json::accept(source))
+      fail("{}:{}: not valid JSON: {}", name, line, quote(source));
+    visit({std::move(tree.root), line, source.size()});
     line += lines_in(source);
   }
+}
+
+std::string without_runner_commands(std::string_view json) {
+  std::string out;
+  for (size_t at = 0; (at = json.find("##[")) != std::string_view::npos; json.remove_prefix(at + 3))
+    out.append(json.substr(0, at)).append("##\\u005b");
+  return out.append(json);
 }
 
 }  // namespace nodeslot

@@ -1,16 +1,31 @@
+// JSON or JSON Lines, in and out. The readers throw Error.
 #pragma once
 
 #include <functional>
-#include <nlohmann/json.hpp>
 #include <string>
+
+#include "workflow/json_tree.hpp"
 
 namespace nodeslot {
 
-using Json = nlohmann::ordered_json;
+struct JsonInput {
+  std::string name;  // for messages
+  std::string text;
+};
 
-// Calls `visit` with each top-level value of JSON or JSON Lines, and the line on which it starts.
-// `file` is "-" for stdin. Throws Error.
-void read_json_values(const std::string& file,
-                      const std::function<void(Json&, size_t line)>& visit);
+// `file` is "-" for stdin.
+JsonInput read_json_input(const std::string& file);
+
+struct JsonValue {
+  Json json;
+  size_t line = 0;  // on which it starts
+  size_t bytes = 0;
+};
+
+// Calls `visit` with each top-level value.
+void read_json_values(JsonInput input, const std::function<void(JsonValue)>& visit);
+
+// GitHub's runner obeys `##[` anywhere in a line. This gives the same JSON value without it.
+std::string without_runner_commands(std::string_view json);
 
 }  // namespace nodeslot

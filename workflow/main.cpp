@@ -1,3 +1,6 @@
+#include <cstdlib>
+#include <new>
+
 #include "common/io/command_line.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/commands.hpp"
@@ -14,26 +17,31 @@ struct Options {
   RunnerConfigOptions config;
 };
 
-CLI::Option* add_sizing_options(CLI::App* command, SizingOptions& sizing) {
+void add_sizing_options(CLI::App* command, SizingOptions& sizing) {
   command
       ->add_option("--recipes", sizing.recipes,
                    "Where CONFIG_FILE=recipes/PATH is found; may be repeated")
       ->type_name("DIR")
       ->allow_extra_args(false);
   command->add_flag("--audit", sizing.audit, "Print each count and where it came from instead");
-  command->add_flag("--strict", sizing.strict, "Fail on an estimate");
-  return command->add_option("--runners", sizing.runners, "runners.yaml, for the GPUs per node")
+  command->add_flag("--strict", sizing.strict, "Fail on an estimate, or on a size that is unclear");
+  command->add_option("--runners", sizing.runners, "runners.yaml, for each runner's GPUs per node")
       ->type_name("FILE");
+  command
+      ->add_option("--gpus-per-node", sizing.gpus_per_node,
+                   "For a job whose hardware is not known otherwise")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000).description(""));
 }
 
 void add_sizing_commands(CommandLine& line, Options& options) {
   PriorityOptions& priority = options.priority;
-  CLI::App* matrix =
-      line.add("matrix", "Add node-count and priority to each row of a matrix",
-               "nodeslot-ci matrix matrix.json --runners runners.yaml --recipes recipes",
-               [&] { return run_matrix(options.matrix_file, options.sizing, priority); });
+  CLI::App* matrix = line.add("matrix", "Add node-count and priority to each row of a matrix",
+                              "nodeslot-ci matrix matrix.json --gpus-per-node 8", [&] {
+                                return run_matrix(options.matrix_file, options.sizing, priority);
+                              });
   matrix->add_option("file", options.matrix_file, "JSON or JSON Lines (default: stdin)");
-  add_sizing_options(matrix, options.sizing)->required();
+  add_sizing_options(matrix, options.sizing);
   matrix->add_option("--priority-policy", priority.policy, "ci-priority.yaml; adds a priority")
       ->type_name("FILE");
   matrix->add_option("--event-name", priority.event, "The workflow's event, such as push");
@@ -96,11 +104,19 @@ void add_config_command(CommandLine& line, RunnerConfigOptions& config) {
       ->excludes(map);
 }
 
+// Throwing would abort instead, since freeing a JSON tree allocates.
+[[noreturn]] void exit_out_of_memory() {
+  std::fputs("nodeslot-ci: error: out of memory; split the input, or raise the memory limit\n",
+             stderr);
+  std::_Exit(1);
+}
+
 }  // namespace
 }  // namespace nodeslot
 
 int main(int argc, char** argv) {
   using namespace nodeslot;
+  std::set_new_handler(exit_out_of_memory);
   try {
     Options options;
     CommandLine line("nodeslot-ci", "Node counts, scores and labels for a repository's Slurm jobs.",

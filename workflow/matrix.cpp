@@ -1,17 +1,17 @@
-#include <set>
+#include "workflow/matrix.hpp"
 
 #include "common/base/error.hpp"
 #include "workflow/actions.hpp"
-#include "workflow/job_size.hpp"
-#include "workflow/priority.hpp"
+#include "workflow/rows.hpp"
 
 namespace nodeslot {
 namespace {
 
-constexpr size_t kMaxErrorsShown = 50;
+constexpr size_t kMaxMessagesShown = 50;
 
-// Holding every value at once would take memory in proportion to the input.
-constexpr size_t kBatch = 4096;
+// Values wait so that their recipes can be read side by side. Holding them all would take memory
+// in proportion to the input.
+constexpr size_t kBatchBytes = 2 << 20;
 
 void find_config_files(const Json& value, Strings& found) {
   if (value.is_structured()) {
@@ -22,96 +22,147 @@ void find_config_files(const Json& value, Strings& found) {
   }
 }
 
+std::string title_of(const Row& row) {
+  if (row.combination) return row.combination->axis_values.dump();
+  const Json& facts = row.facts();
+  if (is_benchmark_row(facts))
+    return text_of(facts, facts.contains("exp-name") ? "exp-name" : "runner");
+  if (facts.contains("name")) return text_of(facts, "name");
+  const auto text = std::find_if(facts.begin(), facts.end(), std::mem_fn(&Json::is_string));
+  return text == facts.end() ? "" : text_of(*text);
+}
+
 class Annotator {
  public:
-  Annotator(const SizingOptions& sizing, const PriorityOptions& priority)
-      : sizer_(sizing), auditing_(sizing.audit) {
-    if (!priority.policy.empty()) scorer_.emplace(priority);
+  Annotator(std::string name, const SizingOptions& sizing, Sizer& sizer, const Scorer* scorer)
+      : name_(std::move(name)), sizing_(sizing), sizer_(sizer), scorer_(scorer) {}
+
+  void take(JsonValue value) {
+    batch_bytes_ += value.bytes;
+    batch_.push_back(std::move(value));
+    if (batch_bytes_ >= kBatchBytes) flush();
   }
 
-  void take(Json& value, size_t line) {
-    batch_.emplace_back(std::move(value), line);
-    if (batch_.size() == kBatch) flush();
-  }
-
-  void finish() {
+  MatrixResult finish() {
     flush();
-    report_warning(join(warnings_, "\n"));
-    if (errors_.size() > kMaxErrorsShown) {
-      errors_[kMaxErrorsShown] = fmt::format("and {} more", errors_.size() - kMaxErrorsShown);
-      errors_.resize(kMaxErrorsShown + 1);
+    if (rows_ == 0 && !saw_unreadable_matrix_) {
+      result_.warnings.add(
+          name_ +
+          R"( has no matrix row, so nothing was added; expected a form such as {"include":[{"nodes":2}]})");
     }
-    if (!errors_.empty()) throw Error(join(errors_, "\n"));
-    fmt::print("{}", auditing_ ? audit_.aligned() : output_);
+    if (sizing_.audit) result_.output = audit_.aligned();
+    return std::move(result_);
   }
 
  private:
   void flush() {
     Strings config_files;
-    for (const auto& [value, line] : batch_) find_config_files(value, config_files);
+    for (const JsonValue& value : batch_) find_config_files(value.json, config_files);
     sizer_.recipes().preload(config_files);
-    for (auto& [value, line] : batch_) {
-      line_ = line;
-      walk(value);
-      if (!auditing_) output_.append(value.dump()) += '\n';
+    for (JsonValue& value : batch_) {
+      line_ = value.line;
+      Json json = std::move(value.json);
+      annotate_value(json);
+      if (!sizing_.audit) result_.output.append(without_runner_commands(json.dump())) += '\n';
     }
     batch_.clear();
+    batch_bytes_ = 0;
   }
 
-  void walk(Json& value) {
-    if (is_row(value)) annotate(value);
-    if (!value.is_structured()) return;
-    const size_t length = path_.size();
-    size_t index = 0;
-    for (auto item = value.begin(); item != value.end(); ++item, ++index) {
-      if (!item->is_structured()) continue;
-      path_ += value.is_array() ? fmt::format("[{}]", index) : "." + item.key();
-      walk(*item);
-      path_.resize(length);
+  void annotate_value(Json& value) {
+    FoundRows found = find_rows(value, expander_);
+    for (const auto& [path, text] : found.oversized_matrices)
+      result_.warnings.add(fmt::format("{}, {}: {}", name_, place_of(path), text));
+    for (const auto& [path, text] : found.unreadable_matrices) {
+      saw_unreadable_matrix_ = true;
+      leave_uncounted(fmt::format("{}, {}: {}", name_, place_of(path), text), "its jobs get");
     }
+    for (Row& row : found.rows) annotate_row(row);
+    write_rows(std::move(found.rows));
   }
 
-  // Such as "row 3 (line 1 .include[2], dsr1_8k1k)".
-  [[nodiscard]] std::string name_of(const Json& row) const {
-    const std::string title = text_of(row, row.contains("exp-name") ? "exp-name" : "runner");
-    return printable(fmt::format("row {} (line {}{}{}, {})", rows_, line_, path_.empty() ? "" : " ",
-                                 path_, title));
+  [[nodiscard]] std::string place_of(const std::string& path) const {
+    return fmt::format("line {}{}{}", line_, path.empty() ? "" : " ", printable(path));
   }
 
-  void annotate(Json& row) {
+  // Such as "row 3 (line 1 .include[2], unit)".
+  [[nodiscard]] std::string name_of(const Row& row) const {
+    constexpr size_t kLongestTitle = 200;
+    const std::string title = printable(title_of(row).substr(0, kLongestTitle));
+    return fmt::format("row {} ({}{}{})", rows_, place_of(row.path), title.empty() ? "" : ", ",
+                       title);
+  }
+
+  // With no count a job is sized by its own launcher, so the workflow can go on.
+  void leave_uncounted(const std::string& cause, std::string_view subject) {
+    if (sizing_.strict) return result_.errors.add(cause);
+    result_.warnings.add(fmt::format("{} ({} no node-count)", cause, subject));
+  }
+
+  void annotate_row(Row& row) {
     ++rows_;
+    const Json& facts = row.facts();
+    uint32_t nodes = 1;
     try {
-      const JobSpec spec = spec_of_row(row);
+      const JobSpec spec = spec_of_row(facts, row.of_axes);
       const JobSize size = sizer_.size(spec);
-      if (!size.warning.empty()) warnings_.insert(size.warning);
-      if (auditing_) audit_.rows.push_back(audit_row(name_of(row), size));
-      if (!spec.node_count.text) row["node-count"] = size.nodes;
-      if (scorer_) row["priority"] = scorer_->score(row, size.nodes);
+      nodes = size.nodes;
+      if (!size.warning.empty())
+        result_.warnings.add(size.warns_of_row ? name_of(row) + ": " + size.warning : size.warning);
+      if (sizing_.audit) audit_.rows.push_back(audit_row(name_of(row), size));
+      if (!spec.node_count.text) row.added.emplace_back("node-count", size.nodes);
     } catch (const Error& error) {
-      errors_.push_back(fmt::format("{}: {}", name_of(row), error.what()));
+      const std::string cause = fmt::format("{}: {}", name_of(row), error.what());
+      if (is_benchmark_row(facts)) return result_.errors.add(cause);
+      leave_uncounted(cause, "the row gets");
+      if (sizing_.audit) audit_.rows.push_back({name_of(row), "-", "unknown", error.what()});
     }
+    if (scorer_ != nullptr) row.added.emplace_back("priority", scorer_->score(facts, nodes));
   }
 
-  Sizer sizer_;
-  std::optional<Scorer> scorer_;
-  bool auditing_;
-  std::vector<std::pair<Json, size_t>> batch_;
+  std::string name_;
+  const SizingOptions& sizing_;
+  Sizer& sizer_;
+  const Scorer* scorer_;
+  AxisExpander expander_;
+  std::vector<JsonValue> batch_;
+  size_t batch_bytes_ = 0;
   size_t line_ = 0;
   size_t rows_ = 0;
-  std::string path_;
-  std::string output_;
+  bool saw_unreadable_matrix_ = false;
   Table audit_ = audit_table();
-  std::set<std::string> warnings_;
-  Strings errors_;
+  MatrixResult result_;
 };
 
 }  // namespace
 
+void Messages::add(std::string line) {
+  if (contains(lines_, line)) return;
+  if (lines_.size() < kMaxMessagesShown) return lines_.push_back(std::move(line));
+  ++left_out_;
+}
+
+std::string Messages::text() const {
+  return join(lines_, "\n") + (left_out_ > 0 ? fmt::format("\nand {} more", left_out_) : "");
+}
+
+MatrixResult annotate_matrix(JsonInput input, const SizingOptions& sizing, Sizer& sizer,
+                             const Scorer* scorer) {
+  Annotator annotator(input.name, sizing, sizer, scorer);
+  read_json_values(std::move(input), [&](JsonValue value) { annotator.take(std::move(value)); });
+  return annotator.finish();
+}
+
 int run_matrix(const std::string& file, const SizingOptions& sizing,
                const PriorityOptions& priority) {
-  Annotator annotator(sizing, priority);
-  read_json_values(file, [&](Json& value, size_t line) { annotator.take(value, line); });
-  annotator.finish();
+  Sizer sizer(sizing);
+  std::optional<Scorer> scorer;
+  if (!priority.policy.empty()) scorer.emplace(priority);
+  const MatrixResult result =
+      annotate_matrix(read_json_input(file), sizing, sizer, scorer ? &*scorer : nullptr);
+  report_warning(result.warnings.text());
+  if (const std::string errors = result.errors.text(); !errors.empty()) throw Error(errors);
+  fmt::print("{}", result.output);
   return 0;
 }
 

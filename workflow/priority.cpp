@@ -5,7 +5,6 @@
 #include "common/base/error.hpp"
 #include "common/io/fields.hpp"
 #include "workflow/actions.hpp"
-#include "workflow/job_spec.hpp"
 
 namespace nodeslot {
 namespace {

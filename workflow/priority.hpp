@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "workflow/commands.hpp"
-#include "workflow/json_stream.hpp"
+#include "workflow/json_tree.hpp"
 
 namespace nodeslot {
 

@@ -53,10 +53,16 @@ RunnersFile::RunnersFile(const std::string& path) : name_(printable(path)) {
   });
 }
 
-uint32_t RunnersFile::gpus_per_node(const std::string& label) const {
-  if (name_.empty()) fail("an estimate needs the GPUs per node; pass --runners runners.yaml");
-  if (label.empty()) fail("an estimate needs the hardware; set RUNNER_TYPE, or the row's runner");
-  if (const auto exact = gpus_.find(label); exact != gpus_.end()) return exact->second;
+NodeHardware RunnersFile::hardware(const std::string& label) const {
+  const auto unknown = [](const std::string& why) { return NodeHardware{std::nullopt, why}; };
+  if (name_.empty())
+    return unknown(
+        "the GPUs per node are not known; pass --gpus-per-node N, or --runners runners.yaml");
+  if (label.empty())
+    return unknown(
+        "the hardware is not known; set RUNNER_TYPE or the row's runner, or pass --gpus-per-node "
+        "N");
+  if (const auto exact = gpus_.find(label); exact != gpus_.end()) return {exact->second, {}};
   std::set<uint32_t> counts;
   Strings members;
   for (const auto& [name, gpus] : gpus_) {
@@ -65,16 +71,16 @@ uint32_t RunnersFile::gpus_per_node(const std::string& label) const {
     members.push_back(fmt::format("{} has {}", name, gpus));
   }
   if (counts.empty()) {
-    fail("unknown hardware {}; add it under `hardware:` in {}{}", quote(label), name_,
-         hint(label, gpus_));
+    return unknown(fmt::format("unknown hardware {}; add it under `hardware:` in {}{}",
+                               quote(label), name_, hint(label, gpus_)));
   }
   if (counts.size() > 1) {
-    fail(
+    return unknown(fmt::format(
         "hardware {} is ambiguous ({} GPUs per node); give it its own entry under `hardware:` in "
         "{}",
-        quote(label), printable(join(members, ", ")), name_);
+        quote(label), printable(join(members, ", ")), name_));
   }
-  return *counts.begin();
+  return {*counts.begin(), {}};
 }
 
 const Strings& RunnersFile::runners(const std::string& label) const {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/base/text.hpp"
+#include "workflow/stated_size.hpp"
 
 namespace nodeslot {
 
@@ -15,7 +16,7 @@ class RunnersFile {
   explicit RunnersFile(const std::string& path);
 
   // For the exact label, or else its family if all members agree.
-  [[nodiscard]] uint32_t gpus_per_node(const std::string& label) const;
+  [[nodiscard]] NodeHardware hardware(const std::string& label) const;
   [[nodiscard]] const Strings& runners(const std::string& label) const;
 
  private:

@@ -146,10 +146,16 @@ def test_bad_json(matrix, text, cause):
     assert cause in matrix(text, status=1).stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
 def test_json_in_another_encoding_is_named(matrix, tmp_path, encoding):
     (tmp_path / "rows").write_text("\n" + json.dumps(ONE), encoding)
     assert "looks like UTF-16" in matrix("", tmp_path / "rows", status=1).stderr
+
+
+def test_json_as_windows_powershell_saves_it(matrix, tmp_path):
+    text = json.dumps({**ONE, "exp-name": "é😀"}, indent=4, ensure_ascii=False)
+    (tmp_path / "rows").write_bytes(("\ufeff" + text + "\n").replace("\n", "\r\n").encode("utf-16-le"))
+    assert matrix("", tmp_path / "rows").stdout == matrix(text).stdout
 
 
 @pytest.mark.parametrize("layout", ["A\nB", "\ufeffA\r\n\r\nB\r\n", "A\rB\r", "AB", "\ufeffA\n\ufeffB\n"])
