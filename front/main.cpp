@@ -74,7 +74,7 @@ int main(int argc, char** argv) {
     return dispatch({argv + std::min(argc, 1), argv + argc}, argv);
   } catch (const std::exception& error) {
     for (std::string_view rest = error.what(); !rest.empty();) {
-      fmt::print(stderr, "nodeslot: {}\n", take_until(rest, '\n'));
+      fmt::print(stderr, "nodeslot: {}\n", printable(take_until(rest, '\n')));
     }
     return 1;
   }

@@ -1,11 +1,11 @@
-// Talking to GitHub's runner.
+// What nodeslot-ci tells GitHub's runner.
 #pragma once
 
 #include <string_view>
 
-namespace nodeslot {
+#include "common/io/github.hpp"
 
-bool under_actions();
+namespace nodeslot {
 
 // To stderr, so that a captured stdout stays clean. Under Actions each line is an annotation.
 void report_error(std::string_view lines);

@@ -13,6 +13,10 @@ constexpr char32_t kReplacement = 0xFFFD;
 
 char lower_char(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
+bool is_letter_or_digit(char c) {
+  return (lower_char(c) >= 'a' && lower_char(c) <= 'z') || (c >= '0' && c <= '9');
+}
+
 template <class Number>
 std::optional<Number> parse_all(std::string_view text) {
   Number value{};
@@ -40,6 +44,13 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 bool is_control(char32_t c) {
   return c < 0x20 || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) ||
          (c >= 0x2066 && c <= 0x2069);
+}
+
+// GitHub's runner obeys "##[" anywhere in a line, and "::" at its start. Inside a word, as in
+// std::map, the colons are harmless.
+bool starts_workflow_command(std::string_view shown, std::string_view rest) {
+  if (rest.starts_with('[')) return shown.ends_with("##");
+  return rest.starts_with("::") && (shown.empty() || !is_letter_or_digit(shown.back()));
 }
 
 }  // namespace
@@ -130,7 +141,8 @@ std::string printable(std::string_view text) {
     const std::string_view before = text;
     const char32_t c = take_code_point(text);
     const std::string_view bytes = before.substr(0, before.size() - text.size());
-    if (!is_control(c) && (c != kReplacement || bytes.size() > 1)) {
+    if (!is_control(c) && (c != kReplacement || bytes.size() > 1) &&
+        !starts_workflow_command(out, before)) {
       out += bytes;
       continue;
     }
@@ -163,8 +175,7 @@ std::string did_you_mean(std::string_view word, const Strings& known) {
 
 std::string shell_line(const Strings& argv) {
   const auto plain = [](char c) {
-    return (lower_char(c) >= 'a' && lower_char(c) <= 'z') || (c >= '0' && c <= '9') ||
-           contains(std::string_view("%+,-./:=@_"), c);
+    return is_letter_or_digit(c) || contains(std::string_view("%+,-./:=@_"), c);
   };
   Strings words;
   for (const std::string& argument : argv) {

@@ -51,7 +51,8 @@ bool glob_match(std::string_view pattern, std::string_view text, bool ignore_cas
 // Removes and returns the first code point of non-empty UTF-8; a bad byte gives U+FFFD.
 char32_t take_code_point(std::string_view& rest);
 
-// Safe for a terminal or a log: control characters and bad bytes become escapes.
+// Safe for a terminal or a workflow's log: control characters, bad bytes and the marks of a
+// workflow command become escapes.
 std::string printable(std::string_view text);
 // printable(), in quotes and cut short, for a message.
 std::string quote(std::string_view text);

@@ -17,6 +17,9 @@ class CommandLine {
   CommandLine(const char* name, const char* summary, const char* version) : app_(summary, name) {
     app_.set_version_flag("--version", version);
     app_.require_subcommand(0, 1);
+    app_.failure_message([](const CLI::App* /*app*/, const CLI::Error& error) {
+      return printable(error.what()) + "\nRun with --help for more information.\n";
+    });
   }
 
   CLI::App* add(const char* name, const char* summary, const char* example,

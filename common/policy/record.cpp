@@ -10,10 +10,12 @@ namespace {
 using Json = nlohmann::json;
 constexpr std::string_view kKey = "\"nodeslot\"";
 
-// `|` would split sacct's columns, and `'` and non-ASCII text depend on the database's set-up.
+// `|` would split sacct's columns, `#` can start a command in a workflow's log, and `'` and
+// non-ASCII text depend on the database's set-up.
 constexpr auto kPlain = [] {
   std::array<bool, 256> plain{};
-  for (size_t c = ' '; c <= '~'; ++c) plain[c] = c != '"' && c != '\\' && c != '|' && c != '\'';
+  for (size_t c = ' '; c <= '~'; ++c)
+    plain[c] = c != '"' && c != '\\' && c != '|' && c != '#' && c != '\'';
   return plain;
 }();
 

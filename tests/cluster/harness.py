@@ -210,3 +210,8 @@ def nodeslot_json(*args, **options):
 
 def set_comment(job_id, text):
     run("scontrol", "update", f"job={job_id}", f"AdminComment={text}")
+
+
+def workflow_commands(text):
+    """The lines that GitHub's runner would take for commands."""
+    return [line for line in text.splitlines() if line.lstrip().startswith("::") or "##[" in line]

@@ -29,6 +29,13 @@ TEST(Printable, EscapesEachByteOfABadSequenceAndGoesOn) {
   EXPECT_EQ(printable("\u00E9\xFF\U0001F680\uFFFD"), "\u00E9\\xff\U0001F680\uFFFD");
 }
 
+TEST(Printable, BreaksWorkflowCommands) {
+  EXPECT_EQ(printable("::error::x"), "\\x3a:error::x");
+  EXPECT_EQ(printable("\u2003 :::stop-commands::x"), "\u2003 \\x3a::stop-commands::x");
+  EXPECT_EQ(printable("a ###[group]b"), "a ###\\x5bgroup]b");
+  EXPECT_EQ(printable("std::map #[x] ## [y] a: b"), "std::map #[x] ## [y] a: b");
+}
+
 TEST(Table, AlignsByTerminalColumns) {
   const std::map<std::string, size_t> widths = {
       {"\u65E5\u672C", 4}, {"e\u0301", 1}, {"\U0001F680", 2}, {"\u2705", 2}, {"\u0E01\u0E34", 1}};

@@ -1,0 +1,39 @@
+#include "common/io/github.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "common/base/files.hpp"
+#include "common/base/text.hpp"
+
+namespace nodeslot {
+
+bool under_actions() { return view(std::getenv("GITHUB_ACTIONS")) == "true"; }
+
+std::string annotation(std::string_view program, std::string_view level, std::string_view text) {
+  if (!under_actions()) return fmt::format("{}: {}: {}\n", program, level, printable(text));
+  // The runner would decode %0A to a new line.
+  std::string escaped;
+  for (const char c : printable(text)) escaped += c == '%' ? "%25" : std::string(1, c);
+  return fmt::format("::{} title={}::{}\n", level, program, escaped);
+}
+
+// "##[" can stand only inside a string, and no line of JSON starts with "::".
+std::string without_workflow_commands(std::string_view json) {
+  std::string out;
+  for (size_t at = 0; (at = json.find("##[")) != std::string_view::npos; json.remove_prefix(at + 3))
+    out.append(json.substr(0, at)).append("##\\u005b");
+  return out.append(json);
+}
+
+bool append_to_runner_file(const char* variable, std::string_view text) {
+  const std::string path(view(std::getenv(variable)));
+  if (path.empty()) return false;
+  std::ofstream file(path, std::ios::app);
+  if (!(file << text << std::flush)) fail_with_errno("write", path);
+  return true;
+}
+
+}  // namespace nodeslot

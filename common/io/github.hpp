@@ -1,0 +1,21 @@
+// Talking to GitHub's runner.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace nodeslot {
+
+bool under_actions();
+
+// One line for the log: an annotation under Actions, else "program: level: text".
+std::string annotation(std::string_view program, std::string_view level, std::string_view text);
+
+// The same JSON value, in a form that the runner does not take for a command.
+std::string without_workflow_commands(std::string_view json);
+
+// Adds to one of the runner's files, such as GITHUB_ENV. Returns false if the variable is not set,
+// and throws Error if the file cannot be written.
+bool append_to_runner_file(const char* variable, std::string_view text);
+
+}  // namespace nodeslot
