@@ -31,7 +31,7 @@ double gpus_of(const Role& role) {
   const double workers = role.workers.checked(0);
   if (workers == 0) return 0;
   const auto or_one = [](const Count& count) { return count.text ? count.checked() : 1; };
-  return workers * role.tp.checked() * or_one(role.pp) * or_one(role.pcp);
+  return workers * role.tp.checked() * or_one(role.pp) * or_one(role.pcp) * or_one(role.dwdp);
 }
 
 // An exact size stands against the row's other keys for nodes, with a warning if they differ.
@@ -47,19 +47,21 @@ JobSize with_conflicts(JobSize size, const JobSpec& spec) {
 
 }  // namespace
 
-Sizer::Sizer(const SizingOptions& options)
-    : runners_(options.runners),
+Sizer::Sizer(const SizingOptions& options, RunnersFile runners)
+    : runners_(std::move(runners)),
       recipes_(options.recipes),
       gpus_per_node_(options.gpus_per_node),
       strict_(options.strict) {}
 
-NodeHardware Sizer::hardware_of(const std::string& label) const {
-  NodeHardware hardware = runners_.hardware(label);
+const NodeHardware& Sizer::hardware_of(const std::string& label) {
+  const auto [at, fresh] = hardware_.try_emplace(label);
+  NodeHardware& hardware = at->second;
+  if (fresh) hardware = runners_.hardware(label);
   if (!hardware.gpus_per_node) hardware.gpus_per_node = gpus_per_node_;
   return hardware;
 }
 
-JobSize Sizer::sum_roles(const JobSpec& spec) const {
+JobSize Sizer::sum_roles(const JobSpec& spec) {
   JobSize size;
   double nodes = 0;
   Strings parts;
@@ -68,7 +70,7 @@ JobSize Sizer::sum_roles(const JobSpec& spec) const {
       nodes += *stated;
       parts.push_back(fmt::format("{}={}", role.nodes.front().name, *stated));
     } else if (const double gpus = gpus_of(role); gpus > 0) {
-      const NodeHardware hardware =
+      const NodeHardware& hardware =
           hardware_of(role.hardware.empty() ? spec.runner : role.hardware);
       if (!hardware.gpus_per_node) throw Error(hardware.why_unknown);
       const uint32_t per_node = *hardware.gpus_per_node;
@@ -82,29 +84,49 @@ JobSize Sizer::sum_roles(const JobSpec& spec) const {
   return size;
 }
 
-JobSize Sizer::size_of_roles(const JobSpec& spec) {
+std::optional<RecipeSize> Sizer::recipe_size(const std::string& reference, const JobSpec& spec) {
+  try {
+    return recipes_.size(reference, hardware_of(spec.runner).gpus_per_node);
+  } catch (const Error& error) {
+    if (contains(spec.config_files, reference)) throw;
+    return RecipeSize{std::nullopt, error.what()};
+  }
+}
+
+// Nothing for a job that has neither, or that runs on one node whatever its recipe's variant.
+std::optional<JobSize> Sizer::size_by_recipe_or_roles(const JobSpec& spec) {
   const std::set<std::string> files(spec.config_files.begin(), spec.config_files.end());
   if (files.size() > 1)
     fail("conflicting CONFIG_FILE settings, {}; keep one", printable(join(files, " and ")));
-  if (files.empty()) return sum_roles(spec);
+  std::string reference =
+      spec.srt_recipe.empty() && !files.empty() ? *files.begin() : spec.srt_recipe;
+  if (reference.empty()) return spec.multi_node ? std::optional(sum_roles(spec)) : std::nullopt;
+  if (!spec.eval_recipe.empty() && recipe_size(spec.eval_recipe, spec))
+    reference = spec.eval_recipe;
 
-  const std::string file = printable(*files.begin());
-  const auto recipe = recipes_.size(*files.begin());
-  if (recipe && recipe->nodes) return {total(static_cast<double>(*recipe->nodes)), false, file, {}};
-  const std::string cause = recipe ? recipe->why_unknown : file + " is in no --recipes folder";
-  if (spec.roles.empty()) fail("{}, and no PREFILL_ or DECODE_ variable gives an estimate", cause);
-  JobSize size = sum_roles(spec);
+  const std::string file = printable(reference);
+  const auto recipe = recipe_size(reference, spec);
+  if (recipe && recipe->nodes && recipe->doubt.empty())
+    return JobSize{total(static_cast<double>(*recipe->nodes)), false, file, {}};
+
+  const std::string cause = recipe ? recipe->doubt : file + " is in no --recipes folder";
+  JobSize size{1, true, "single node", {}};
+  if (recipe && recipe->nodes) {
+    size = {total(static_cast<double>(*recipe->nodes)), true, "the recipe", {}};
+  } else if (spec.says_single_node) {
+    return std::nullopt;
+  } else if (!spec.roles.empty()) {
+    size = sum_roles(spec);
+  } else if (spec.multi_node) {
+    fail("{}, and no PREFILL_ or DECODE_ variable gives an estimate", cause);
+  }
   size.source += fmt::format(" ({})", cause);
-  if (recipe) {
+  // A CONFIG_FILE that is not found may be another launcher's, which the roles do size.
+  if (recipe || !spec.srt_recipe.empty()) {
     size.estimated = true;
     size.warning = cause + "; using an estimate";
   }
   return size;
-}
-
-std::optional<JobSize> Sizer::stated_size(const JobSpec& spec) const {
-  const auto stated = spec.stated.resolve([&] { return hardware_of(spec.runner); });
-  return stated ? std::optional(JobSize{stated->nodes, false, stated->source, {}}) : std::nullopt;
 }
 
 JobSize Sizer::apply_rules(const JobSpec& spec) {
@@ -114,10 +136,12 @@ JobSize Sizer::apply_rules(const JobSpec& spec) {
     if (spec.disaggregated) fail("num-nodes conflicts with `disagg: true`; remove one");
     return with_conflicts({spec.num_nodes.checked(), false, "num-nodes", {}}, spec);
   }
-  JobSize size = spec.multi_node ? size_of_roles(spec) : JobSize{1, false, "single node", {}};
-  if (spec.multi_node && !size.estimated) return with_conflicts(size, spec);
+  const std::optional<JobSize> derived = size_by_recipe_or_roles(spec);
+  if (derived && !derived->estimated) return with_conflicts(*derived, spec);
+  const JobSize size = derived.value_or(JobSize{1, false, "single node", {}});
   try {
-    return stated_size(spec).value_or(size);
+    const auto stated = spec.stated.resolve([&] { return hardware_of(spec.runner); });
+    return stated ? JobSize{stated->nodes, false, stated->source, {}} : size;
   } catch (const Error& unclear) {
     // A benchmark row always gets a count, since its workflow puts that into `runs-on`.
     if (strict_ || !spec.is_benchmark) throw;

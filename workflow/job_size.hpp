@@ -19,7 +19,7 @@ struct JobSize {
 
 class Sizer {
  public:
-  explicit Sizer(const SizingOptions& options);
+  Sizer(const SizingOptions& options, RunnersFile runners);
 
   // Throws Error for bad input, and under --strict for an estimate.
   JobSize size(const JobSpec& spec);
@@ -28,13 +28,14 @@ class Sizer {
 
  private:
   JobSize apply_rules(const JobSpec& spec);
-  JobSize size_of_roles(const JobSpec& spec);
-  [[nodiscard]] std::optional<JobSize> stated_size(const JobSpec& spec) const;
-  [[nodiscard]] NodeHardware hardware_of(const std::string& label) const;
-  [[nodiscard]] JobSize sum_roles(const JobSpec& spec) const;
+  std::optional<JobSize> size_by_recipe_or_roles(const JobSpec& spec);
+  std::optional<RecipeSize> recipe_size(const std::string& reference, const JobSpec& spec);
+  JobSize sum_roles(const JobSpec& spec);
+  const NodeHardware& hardware_of(const std::string& label);
 
   RunnersFile runners_;
   RecipeStore recipes_;
+  std::map<std::string, NodeHardware> hardware_;  // by label, as rows ask for it
   std::optional<uint32_t> gpus_per_node_;
   bool strict_;
 };

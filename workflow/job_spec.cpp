@@ -26,6 +26,7 @@ void read_role(const Json& block, const RoleNames& names, JobSpec& spec) {
                                             count_of(block, "tp", within),
                                             count_of(block, "pp", within),
                                             count_of(block, "pcp-size", within),
+                                            count_of(block, "dwdp-size", within),
                                             text_of(block, "hardware")});
   const Json* settings = member_of(block, "additional-settings");
   if (settings == nullptr) return;
@@ -37,6 +38,7 @@ void read_role(const Json& block, const RoleNames& names, JobSpec& spec) {
     std::string_view value = setting.get_ref<const std::string&>();
     const std::string name(trim(take_until(value, '=')));
     if (name == "CONFIG_FILE") spec.config_files.emplace_back(trim(value));
+    if (name == "EVAL_CONFIG_FILE") spec.eval_recipe = trim(value);
     if (name == std::string(names.prefix) + "NODES")
       role.nodes.push_back({name, std::string(value)});
   }
@@ -59,10 +61,15 @@ JobSpec spec_of_row(const Json& row, bool read_inner) {
   const Json* prefill = member_of(row, "prefill");
   spec.multi_node = prefill != nullptr && (spec.is_benchmark || prefill->is_object());
   spec.runner = text_of(row, "runner");
-  if (!spec.multi_node || spec.node_count.text) return spec;
+  if (spec.node_count.text) return spec;
+  spec.says_single_node = !spec.multi_node && member_of(row, "tp") != nullptr;
+  spec.srt_recipe = trim(text_of(row, "srt-recipe"));
+  spec.eval_recipe = trim(text_of(row, "eval-srt-recipe"));
   for (const RoleNames& names : kRoles) {
-    if (const Json* block = member_of(row, names.key)) read_role(*block, names, spec);
+    const Json* block = member_of(row, names.key);
+    if (spec.multi_node && block != nullptr) read_role(*block, names, spec);
   }
+  if (text_of(row, "eval-only") != "true") spec.eval_recipe.clear();
   return spec;
 }
 
@@ -81,11 +88,17 @@ JobSpec spec_of_variables(const Environment& environment) {
               variable(prefix + "TP"),
               variable(prefix + "PP_SIZE"),
               variable(prefix + "PCP_SIZE"),
+              variable(prefix + "DWDP_SIZE"),
               variable(prefix + "HARDWARE").text.value_or("")};
     if (const Count nodes = variable(prefix + "NODES"); nodes.text) role.nodes.push_back(nodes);
     if (!role.nodes.empty() || role.workers.text || role.tp.text) spec.roles.push_back(role);
   }
   spec.multi_node = !spec.roles.empty() || !spec.config_files.empty();
+  spec.says_single_node = !spec.multi_node && variable("TP").text;
+  spec.srt_recipe = variable("SRT_RECIPE").text.value_or("");
+  if (variable("EVAL_ONLY").text == "true")
+    spec.eval_recipe =
+        variable("EVAL_SRT_RECIPE").text.value_or(variable("EVAL_CONFIG_FILE").text.value_or(""));
   return spec;
 }
 

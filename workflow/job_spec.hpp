@@ -16,6 +16,7 @@ struct Role {
   Count tp;
   Count pp;
   Count pcp;
+  Count dwdp;
   std::string hardware;
 };
 
@@ -26,7 +27,10 @@ struct JobSpec {
   bool is_benchmark = false;
   bool disaggregated = false;
   bool multi_node = false;
+  bool says_single_node = false;  // by a `tp` of its own, outside any role
   Strings config_files;
+  std::string srt_recipe;
+  std::string eval_recipe;  // runs instead of the other, and is empty unless the job is eval-only
   std::vector<Role> roles;
   std::string runner;
 };

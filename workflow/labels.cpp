@@ -4,6 +4,7 @@
 #include "common/base/error.hpp"
 #include "common/io/table.hpp"
 #include "workflow/commands.hpp"
+#include "workflow/json_stream.hpp"
 #include "workflow/runners_file.hpp"
 
 namespace nodeslot {
@@ -71,7 +72,19 @@ void print_json(const LabelPlan& plan, const std::string& label) {
   for (const auto& [size, count] : plan.runners_by_size)
     json["runners_per_label"][label_for(size)] = count;
   for (const auto& runner : plan.runners) json["runners"][runner.name] = runner.labels;
-  fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+  fmt::print("{}\n", without_runner_commands(
+                         json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace)));
+}
+
+// The shell drops an empty pair of quotes, inside quotes or not, and GitHub's runner then sees no
+// `::` or `##[` to obey.
+std::string shell_word(const std::string& text) {
+  std::string word;
+  for (const char c : shell_line({text})) {
+    if ((c == ':' && word.ends_with(':')) || (c == '[' && word.ends_with("##"))) word += "''";
+    word += c;
+  }
+  return word;
 }
 
 // GitHub's API names a runner by its id, so each is looked up first.
@@ -79,7 +92,7 @@ void print_commands(const LabelPlan& plan, const LabelsOptions& options) {
   const std::string scope = !options.organisation.empty() ? "orgs/" + options.organisation
                             : options.repository.empty()  ? "repos/{owner}/{repo}"
                                                           : "repos/" + options.repository;
-  const std::string url = shell_line({scope + "/actions/runners"});
+  const std::string url = shell_word(scope + "/actions/runners");
   fmt::print("# {}\n# These add labels and remove none.\nset -e\n", verdict(plan));
   for (const auto& runner : plan.runners) {
     if (runner.labels.empty()) continue;
@@ -89,14 +102,15 @@ void print_commands(const LabelPlan& plan, const LabelsOptions& options) {
     fmt::print(
         "id=$(gh api -X GET {0} -f {1} --jq '.runners[0].id')\n"
         "gh api -X POST {0}/\"${{id:?no such runner}}\"/labels {2} --silent\n",
-        url, shell_line({"name=" + runner.name}), shell_line(fields));
+        url, shell_word("name=" + runner.name), shell_line(fields));
   }
 }
 
 }  // namespace
 
 int run_labels(const LabelsOptions& options) {
-  const LabelPlan plan = plan_labels(RunnersFile(options.runners).runners(options.label), options);
+  const LabelPlan plan =
+      plan_labels(RunnersFile::load(options.runners).runners(options.label), options);
   switch (options.format) {
     case LabelsOptions::Format::table: print_table(plan); break;
     case LabelsOptions::Format::json: print_json(plan, options.label); break;

@@ -16,7 +16,20 @@ uint64_t gpus_per_worker(const Layout& layout, const Layout::Role& role) {
 
 }  // namespace
 
+bool Layout::packs_without_gaps() const {
+  uint64_t used = 0;
+  for (const Role* role : {&prefill, &decode}) {
+    const uint64_t gpus = gpus_per_worker(*this, *role);
+    if (role->workers == 0 || gpus == 0) return false;
+    const auto [smaller, larger] = std::minmax(gpus, gpus_per_node);
+    if (larger % smaller != 0 || used % smaller != 0) return false;
+    used += role->workers * gpus;
+  }
+  return true;
+}
+
 uint64_t Layout::worker_nodes() const {
+  if (!has_workers) return 0;
   if (colocate && prefill.workers > 0 && decode.workers > 0) {
     uint64_t gpus = 0;
     for (const Role* role : {&prefill, &decode, &agg})
@@ -29,7 +42,9 @@ uint64_t Layout::worker_nodes() const {
 }
 
 uint64_t Layout::nodes() const {
-  const auto apart = static_cast<uint64_t>(std::count(dedicated.begin(), dedicated.end(), true));
+  uint64_t apart = 0;
+  for (const bool dedicated : {dedicated_discovery, dedicated_frontend, dedicated_client})
+    apart += dedicated ? 1 : 0;
   return worker_nodes() + service_nodes +
          (share_dedicated_node ? std::min<uint64_t>(apart, 1) : apart);
 }

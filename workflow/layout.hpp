@@ -1,7 +1,6 @@
 // What a recipe of either schema comes down to, and the nodes that srt-slurm asks for it.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -17,13 +16,19 @@ struct Layout {
   Role prefill;
   Role decode;
   Role agg;
+  bool has_workers = true;  // false for a job of services alone
   uint64_t gpus_per_node = 4;
   bool colocate = false;
   bool colocate_across_nodes = false;
   uint64_t service_nodes = 0;
-  std::array<bool, 3> dedicated = {};  // discovery, frontend, benchmark client
+  bool dedicated_discovery = false;
+  bool dedicated_frontend = false;
+  bool dedicated_client = false;
   bool share_dedicated_node = true;
 
+  // Whether the workers, one after another, fill each node before the next. If not, the count
+  // depends on how the engine splits a worker.
+  [[nodiscard]] bool packs_without_gaps() const;
   [[nodiscard]] uint64_t worker_nodes() const;
   [[nodiscard]] uint64_t nodes() const;
 };

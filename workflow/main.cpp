@@ -18,9 +18,7 @@ struct Options {
 };
 
 void add_sizing_options(CLI::App* command, SizingOptions& sizing) {
-  command
-      ->add_option("--recipes", sizing.recipes,
-                   "Where CONFIG_FILE=recipes/PATH is found; may be repeated")
+  command->add_option("--recipes", sizing.recipes, "A folder of srt-slurm recipes; may be repeated")
       ->type_name("DIR")
       ->allow_extra_args(false);
   command->add_flag("--audit", sizing.audit, "Print each count and where it came from instead");

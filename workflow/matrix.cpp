@@ -13,9 +13,10 @@ constexpr size_t kMaxMessagesShown = 50;
 // in proportion to the input.
 constexpr size_t kBatchBytes = 2 << 20;
 
-void find_config_files(const Json& value, Strings& found) {
+void find_recipes(const Json& value, Strings& found) {
   if (value.is_structured()) {
-    for (const Json& child : value) find_config_files(child, found);
+    if (const Json* recipe = member_of(value, "srt-recipe")) found.push_back(text_of(*recipe));
+    for (const Json& child : value) find_recipes(child, found);
   } else if (value.is_string()) {
     std::string_view setting = value.get_ref<const std::string&>();
     if (take_until(setting, '=') == "CONFIG_FILE") found.emplace_back(setting);
@@ -56,9 +57,9 @@ class Annotator {
 
  private:
   void flush() {
-    Strings config_files;
-    for (const JsonValue& value : batch_) find_config_files(value.json, config_files);
-    sizer_.recipes().preload(config_files);
+    Strings recipes;
+    for (const JsonValue& value : batch_) find_recipes(value.json, recipes);
+    sizer_.recipes().preload(recipes);
     for (JsonValue& value : batch_) {
       line_ = value.line;
       Json json = std::move(value.json);
@@ -155,9 +156,9 @@ MatrixResult annotate_matrix(JsonInput input, const SizingOptions& sizing, Sizer
 
 int run_matrix(const std::string& file, const SizingOptions& sizing,
                const PriorityOptions& priority) {
-  Sizer sizer(sizing);
+  Sizer sizer(sizing, RunnersFile::load(sizing.runners));
   std::optional<Scorer> scorer;
-  if (!priority.policy.empty()) scorer.emplace(priority);
+  if (!priority.policy.empty()) scorer.emplace(yaml::load(priority.policy), priority);
   const MatrixResult result =
       annotate_matrix(read_json_input(file), sizing, sizer, scorer ? &*scorer : nullptr);
   report_warning(result.warnings.text());

@@ -8,7 +8,8 @@
 namespace nodeslot {
 
 int run_node_count(const SizingOptions& sizing, bool github_env) {
-  const JobSize size = Sizer(sizing).size(spec_of_variables(std::getenv));
+  const JobSize size =
+      Sizer(sizing, RunnersFile::load(sizing.runners)).size(spec_of_variables(std::getenv));
   if (size.estimated) {
     report_warning(
         fmt::format("{} is only an estimate, from {}{}", counted(size.nodes, "node"), size.source,

@@ -69,7 +69,7 @@ void warn_of_unknown(const Field& map, const Strings& known, const std::string& 
 
 }  // namespace
 
-Scorer::Scorer(const PriorityOptions& options)
+Scorer::Scorer(const yaml::Document& policy, const PriorityOptions& options)
     : criteria_(read_names(options.criteria_json, "--criteria-json")) {
   const Strings labels = read_names(options.labels_json, "--labels-json").value_or(Strings{});
   const auto named = [&](const char* criterion) {
@@ -87,6 +87,7 @@ Scorer::Scorer(const PriorityOptions& options)
         tables_[field.key()].emplace_back(item.key(), read_decimal(item));
     }
     known.insert(known.end(), singles.begin(), singles.end());
+    known.emplace_back("checklist-complete");
     warn_of_unknown(all, known, file);
   };
   const auto read_labels = [&](const Field& all) {
@@ -103,12 +104,28 @@ Scorer::Scorer(const PriorityOptions& options)
       }
     }
   };
-  read_fields(yaml::load(options.policy), file, [&](const Field& root) {
-    warn_of_unknown(root, {"version", "base-score", "adjustments", "labels"}, file);
+  // The newer form of those two rules has criteria and no labels. The older wins over it.
+  const auto read_flat_rules = [&](const Field& root) {
+    const auto has_older = [&](const char* rule) {
+      const auto all = root.optional("labels");
+      return all && all->optional(rule);
+    };
+    const auto adjustments = root.optional("adjustments");
+    const Decimal amount =
+        adjustments ? read_decimal(adjustments->optional("checklist-complete")) : 0;
+    if (named("checklist-complete") && !has_older("checklist-complete")) start_ += amount;
+    const auto field = root.optional("patchwork-score");
+    const Decimal score = read_decimal(field);
+    if (field && named("patchwork") && !has_older("patchwork")) outright_ = score;
+  };
+  read_fields(policy, file, [&](const Field& root) {
+    warn_of_unknown(root, {"version", "base-score", "adjustments", "labels", "patchwork-score"},
+                    file);
     root.require_version(1);
     start_ = read_decimal(root.required("base-score", "1.0"));
     if (const auto all = root.optional("adjustments")) read_adjustments(*all);
     if (const auto all = root.optional("labels")) read_labels(*all);
+    read_flat_rules(root);
   });
   for (const auto& [event, amount] : tables_["event"])
     start_ += event == options.event ? amount : 0;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "common/io/yaml.hpp"
 #include "workflow/commands.hpp"
 #include "workflow/json_tree.hpp"
 
@@ -15,7 +16,7 @@ __extension__ using Decimal = __int128;
 class Scorer {
  public:
   // Throws Error for a bad policy, bad JSON or an unknown criterion.
-  explicit Scorer(const PriorityOptions& options);
+  Scorer(const yaml::Document& policy, const PriorityOptions& options);
 
   // With three decimals, rounded half up.
   [[nodiscard]] std::string score(const Json& row, uint32_t nodes) const;

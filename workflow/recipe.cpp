@@ -1,128 +1,98 @@
 #include "workflow/recipe.hpp"
 
-#include <fnmatch.h>
-
-#include <set>
-
 #include "common/base/error.hpp"
 #include "common/claims/claims.hpp"
 #include "workflow/layout.hpp"
+#include "workflow/variant.hpp"
 
 namespace nodeslot {
 namespace {
 
 using yaml::Node;
 
-// A base with an override laid on it. Values are looked up through both, so nothing is merged.
-struct Variant {
-  const Node* base = nullptr;
-  const Node* overlay = nullptr;
-  std::optional<size_t> zip_index;
+constexpr size_t kMaxSharedFiles = 32;
+constexpr std::array<std::string_view, 3> kRoleNames = {"prefill", "decode", "agg"};
 
-  // Null if the key is absent or deleted.
-  [[nodiscard]] Variant operator[](std::string_view key) const {
-    const Node* below = base != nullptr ? base->find(key) : nullptr;
-    const yaml::Entry* entry = overlay != nullptr ? overlay->entry(key) : nullptr;
-    if (entry == nullptr) return {below, nullptr, {}};
-    const Node* above = entry->value.get();
-    auto index = zip_index;
-    if (index && above->is_list()) {
-      above = above->items.at(above->items.size() == 1 ? 0 : *index).get();
-      index.reset();
-    }
-    if (above->is_map()) return {below, above, index};
-    return {above->is_null() ? nullptr : above, nullptr, {}};
-  }
-
-  [[nodiscard]] const Node* value() const { return overlay != nullptr ? overlay : base; }
+// A recipe that srt-slurm may well run, but whose size cannot be told from the file.
+struct UnknownSize : Error {
+  using Error::Error;
 };
 
-void collect_lengths(const Node& map, std::set<size_t>& lengths) {
-  for (const yaml::Entry& entry : map.entries) {
-    if (entry.value->is_list()) lengths.insert(entry.value->items.size());
-    collect_lengths(*entry.value, lengths);
+Variant shared_files(const Node& root, const RecipeQuery& query) {
+  const yaml::Entry* entry = root.entry("extends");
+  Variant shared;
+  if (entry == nullptr || entry->value->is_null()) return shared;
+  try {
+    const auto paths = entry->value->is_list() ? entry->value->items : std::vector{entry->value};
+    if (paths.size() > kMaxSharedFiles) fail("over the limit of {} files", kMaxSharedFiles);
+    for (const yaml::NodePtr& path : paths) {
+      if (!path->is_scalar()) fail("expected a path, not {}", path->describe());
+      const Node& file = query.load_shared(path->text);
+      for (const yaml::Entry& part : file.entries) {
+        if (part.key == "extends" || is_variant_key(part.key))
+          fail("{} has {}, which a shared file may not", quote(path->text), quote(part.key));
+      }
+      shared = shared.under(file);
+    }
+  } catch (const Error& error) {
+    throw UnknownSize(fmt::format("{}:{}: extends: {}", query.name, entry->line, error.what()));
   }
+  return shared;
 }
 
-class Recipe {
+// Reads one job's layout.
+class JobReader {
  public:
-  Recipe(const Node& root, const std::string& name) : root_(root), name_(name) {}
-
-  [[nodiscard]] RecipeSize size(const std::string& selector) const {
-    if (!root_.is_map()) broken(root_, "expected a recipe, not " + root_.describe());
-    const std::vector<Variant> chosen = select(selector);
-    if (chosen.size() > 1) {
-      return {std::nullopt,
-              fmt::format("{} submits {} jobs; name one with a selector", name_, chosen.size())};
-    }
-    const Variant& job = chosen.front();
+  JobReader(const Node& root, Variant job, const RecipeQuery& query)
+      : root_(root), job_(std::move(job)), query_(query) {
     const Node* schema =
-        job["schema"].value() != nullptr ? job["schema"].value() : root_.find("schema");
-    const std::string version = schema != nullptr ? schema->digits() : "1";
-    const bool has_roles = job["roles"].value() != nullptr;
-    if (version == "1" && !has_roles) return {size_by_schema_1(job), {}};
-    if (version == "2" && has_roles) {
-      if (const auto nodes = size_by_schema_2(job)) return {nodes, {}};
+        job_["schema"].value() != nullptr ? job_["schema"].value() : root.find("schema");
+    if (schema != nullptr) schema_ = schema->digits();
+  }
+
+  RecipeSize size() {
+    if (schema_ != "1" && schema_ != "2") unknown_layout();
+    if (job_["extends"].value() != root_.find("extends") && job_["extends"].value() != nullptr)
+      unknown_layout();
+    read_services();
+    read_dedicated_nodes();
+    read_role_nodes();
+    read_packing();
+    if (layout_.has_workers && layout_.worker_nodes() == 0)
+      broken(root_, "the recipe's workers add up to no nodes");
+    note_unknown_resources();
+    if (const Node* forced = job_["sbatch_directives"]["nodes"].value();
+        forced != nullptr && parse_whole(forced->digits()) != layout_.nodes()) {
+      return {parse_whole(forced->digits()),
+              query_.name + " sets --nodes itself, in sbatch_directives"};
     }
-    return {std::nullopt, fmt::format("{} has a schema {} layout whose sizing rule is not known",
-                                      name_, printable(version))};
+    return {layout_.nodes(), doubt_.empty() ? "" : query_.name + " " + doubt_};
   }
 
  private:
+  [[noreturn]] void unknown_layout() const {
+    throw UnknownSize(fmt::format("{} has a schema {} layout whose sizing rule is not known",
+                                  query_.name, printable(schema_)));
+  }
+
   [[noreturn]] void broken(const Node& node, const std::string& cause) const {
-    fail("{}:{}: {}", name_, std::max(node.line, 1), cause);
+    fail("{}:{}: {}", query_.name, std::max(node.line, 1), cause);
   }
 
-  [[nodiscard]] std::vector<Variant> expand(const Node& base, const yaml::Entry& entry) const {
-    const Node& overlay = *entry.value;
-    if (!overlay.is_map()) broken(overlay, printable(entry.key) + " must be a map");
-    if (!entry.key.starts_with("zip_")) return {{&base, &overlay, {}}};
-    std::set<size_t> lengths;
-    collect_lengths(overlay, lengths);
-    if (lengths.size() > 1) lengths.erase(1);
-    if (lengths.size() != 1 || lengths.contains(0)) {
-      broken(overlay,
-             printable(entry.key) + " needs lists that all have the same length, or one item");
+  // Null if the key is absent. A sweep fills `{name}` in with another value for each job.
+  [[nodiscard]] const Node* fixed(const Variant& section, std::string_view key) const {
+    const Node* node = section[key].value();
+    if (node != nullptr && job_["sweep"].value() != nullptr &&
+        (node->is_map() || contains(node->text, '{'))) {
+      throw UnknownSize(fmt::format("{}:{}: the sweep sets {}, so its jobs may differ in size",
+                                    query_.name, node->line, key));
     }
-    std::vector<Variant> variants;
-    for (size_t i = 0; i < *lengths.begin(); ++i) variants.push_back({&base, &overlay, i});
-    return variants;
-  }
-
-  [[nodiscard]] std::vector<Variant> select(const std::string& selector) const {
-    const Node* base = root_.find("base");
-    if (base == nullptr) return {{&root_, nullptr, {}}};
-    if (selector == "base") return {{base, nullptr, {}}};
-
-    const bool is_glob = selector.find_first_of("*?") != std::string::npos;
-    const bool indexed = !is_glob && selector.starts_with("zip_") && selector.ends_with(']');
-    const std::string key = indexed ? selector.substr(0, selector.find('[')) : selector;
-    std::vector<Variant> chosen;
-    Strings known;
-    for (const yaml::Entry& entry : root_.entries) {
-      if (!entry.key.starts_with("override_") && !entry.key.starts_with("zip_override_")) continue;
-      known.push_back(entry.key);
-      if (key.empty() || key == entry.key ||
-          (is_glob && fnmatch(key.c_str(), entry.key.c_str(), 0) == 0)) {
-        const std::vector<Variant> more = expand(*base, entry);
-        chosen.insert(chosen.end(), more.begin(), more.end());
-      }
-    }
-    if (chosen.empty() && selector.empty()) return {{base, nullptr, {}}};
-    if (chosen.empty()) fail("{} has no variant {}{}", name_, quote(key), did_you_mean(key, known));
-    if (!indexed) return chosen;
-    const auto index =
-        parse_whole(selector.substr(key.size() + 1, selector.size() - key.size() - 2));
-    if (!index || *index >= chosen.size()) {
-      fail("{} has no variant {}; the index goes from 0 to {}", name_, quote(selector),
-           chosen.size() - 1);
-    }
-    return {chosen[*index]};
+    return node;
   }
 
   [[nodiscard]] std::optional<uint64_t> count(const Variant& section, const std::string& key,
                                               uint64_t least = 0) const {
-    const Node* node = section[key].value();
+    const Node* node = fixed(section, key);
     if (node == nullptr) return std::nullopt;
     const auto value = parse_whole(node->digits());
     if (!value || *value < least || *value > kMaxNodeCount) {
@@ -133,7 +103,7 @@ class Recipe {
   }
 
   [[nodiscard]] bool flag(const Variant& section, const char* key, bool unset = false) const {
-    const Node* node = section[key].value();
+    const Node* node = fixed(section, key);
     if (node == nullptr) return unset;
     const auto value = node->truth();
     if (!value)
@@ -141,89 +111,143 @@ class Recipe {
     return *value;
   }
 
-  [[nodiscard]] bool packs(const Variant& engine, const char* flag_name) const {
-    const Node* type = engine["type"].value();
-    return (type == nullptr || type->text == "vllm") && flag(engine, flag_name);
+  [[nodiscard]] bool is_dedicated(const Variant& part) const {
+    const Node* node = fixed(part["placement"], "node");
+    return node != nullptr && node->text == "dedicated";
   }
 
-  [[nodiscard]] uint64_t total(const Variant& job, const Variant& engine, Layout layout) const {
-    layout.gpus_per_node = count(job["resources"], "gpus_per_node", 1).value_or(4);
-    layout.colocate = packs(engine, "allow_prefill_decode_colocation");
-    layout.colocate_across_nodes = packs(engine, "allow_prefill_decode_colocation_across_nodes");
-    layout.share_dedicated_node = flag(job["benchmark"], "colocate_with_frontend", true);
-    if (layout.worker_nodes() == 0) broken(root_, "the recipe's workers add up to no nodes");
-    return layout.nodes();
-  }
-
-  [[nodiscard]] uint64_t size_by_schema_1(const Variant& job) const {
-    const Variant resources = job["resources"];
-    if (resources.value() == nullptr || !resources.value()->is_map()) {
-      broken(root_, "the recipe has no `resources` map");
-    }
-    const auto role = [&](const std::string& name) {
-      return Layout::Role{count(resources, name + "_nodes"),
-                          count(resources, name + "_workers").value_or(0),
-                          count(resources, "gpus_per_" + name)};
-    };
-    Layout layout{role("prefill"), role("decode"), role("agg")};
-    layout.dedicated = {flag(job["infra"], "etcd_nats_dedicated_node"),
-                        flag(job["frontend"], "dedicated_node"),
-                        flag(job["benchmark"], "client_dedicated_node")};
-    return total(job, job["backend"], layout);
-  }
-
-  // Nothing for a form that is not known to follow this rule.
-  [[nodiscard]] std::optional<uint64_t> size_by_schema_2(const Variant& job) const {
-    const Variant roles = job["roles"];
-    bool known = job["infra"].value() == nullptr;
-    for (const Node* layer : {roles.base, roles.overlay}) {
-      if (layer == nullptr) continue;
-      known = known && layer->is_map() &&
-              std::all_of(layer->entries.begin(), layer->entries.end(), [](const auto& entry) {
-                return entry.key == "prefill" || entry.key == "decode" || entry.key == "agg";
-              });
-    }
-    const auto role = [&](const char* name) {
-      const Node* nodes = roles[name]["nodes"].value();
-      known = known && (roles[name].value() == nullptr || nodes != nullptr);
-      return Layout::Role{
-          nodes != nullptr && nodes->text == "colocate" ? 0 : count(roles[name], "nodes"),
-          count(roles[name], "workers").value_or(0), count(roles[name], "gpus")};
-    };
-    const auto is_dedicated = [](const Variant& part) {
-      const Node* node = part["placement"]["node"].value();
-      return node != nullptr && node->text == "dedicated";
-    };
-    Layout layout{role("prefill"), role("decode"), role("agg")};
-    bool infra = false;
-    const Node* services = job["services"].value();
-    for (const yaml::NodePtr& item :
-         services != nullptr ? services->items : std::vector<yaml::NodePtr>{}) {
-      const Variant service{item.get(), nullptr, {}};
+  void read_services() {
+    const Node* services = job_["services"].value();
+    if (services == nullptr) return;
+    for (const yaml::NodePtr& item : services->items) {
+      const Variant service = Variant().under(*item);
       const uint64_t owned = count(service, "nodes", 1).value_or(0);
-      if (owned == 0 && !is_dedicated(service)) continue;
-      const Node* type = item->find("type");
-      const bool discovery = type != nullptr && (type->text == "etcd" || type->text == "nats");
-      known = known && flag(service, "enabled", true) && item->find("external") == nullptr &&
-              discovery == (owned == 0);
-      infra = infra || discovery;
-      layout.service_nodes += owned;
+      if ((owned == 0 && !is_dedicated(service)) || !flag(service, "enabled", true)) continue;
+      const bool discovery = service["type"].text() == "etcd" || service["type"].text() == "nats";
+      if (item->find("external") != nullptr || discovery != (owned == 0)) unknown_layout();
+      layout_.dedicated_discovery = layout_.dedicated_discovery || discovery;
+      layout_.service_nodes += owned;
     }
-    layout.dedicated = {infra, is_dedicated(job["frontend"]), is_dedicated(job["benchmark"])};
-    if (!known || (!layout.prefill.nodes && !layout.decode.nodes && !layout.agg.nodes))
-      return std::nullopt;
-    return total(job, job["engine"], layout);
+  }
+
+  // Each has two spellings, and srt-slurm has read both under either schema.
+  void read_dedicated_nodes() {
+    const auto either = [&](const char* part, const char* key) {
+      return flag(job_[part], key) || is_dedicated(job_[part]);
+    };
+    layout_.dedicated_discovery =
+        either("infra", "etcd_nats_dedicated_node") || layout_.dedicated_discovery;
+    layout_.dedicated_frontend = either("frontend", "dedicated_node");
+    layout_.dedicated_client = either("benchmark", "client_dedicated_node");
+    layout_.share_dedicated_node = flag(job_["benchmark"], "colocate_with_frontend", true);
+  }
+
+  [[nodiscard]] std::array<std::pair<std::string, Layout::Role*>, 3> roles() {
+    return {{{"prefill", &layout_.prefill}, {"decode", &layout_.decode}, {"agg", &layout_.agg}}};
+  }
+
+  void read_role_nodes() {
+    const Variant resources = job_["resources"];
+    const Variant declared = job_["roles"];
+    if (schema_ == "1") {
+      if (declared.value() != nullptr) unknown_layout();
+      if (resources.value() == nullptr || !resources.value()->is_map())
+        broken(root_, "the recipe has no `resources` map");
+      for (const auto& [name, role] : roles()) role->nodes = count(resources, name + "_nodes");
+      return;
+    }
+    for (const std::string_view name : declared.keys()) {
+      if (!contains(kRoleNames, name)) unknown_layout();
+    }
+    layout_.has_workers = false;
+    for (const auto& [name, role] : roles()) {
+      if (resources[name + "_nodes"].value() != nullptr) unknown_layout();
+      if (declared[name].value() == nullptr) continue;
+      role->nodes =
+          declared[name]["nodes"].text() == "colocate" ? 0 : count(declared[name], "nodes");
+      if (!role->nodes) unknown_layout();
+      layout_.has_workers = true;
+    }
+    if (!layout_.has_workers && layout_.service_nodes == 0) unknown_layout();
+  }
+
+  [[nodiscard]] bool vllm_flag(const char* key) const {
+    const Variant engine = job_[job_["engine"][key].value() != nullptr ? "engine" : "backend"];
+    return (engine["type"].value() == nullptr || engine["type"].text() == "vllm") &&
+           flag(engine, key);
+  }
+
+  // Workers and their GPUs matter only where the roles share nodes.
+  void read_packing() {
+    const Variant resources = job_["resources"];
+    const bool packed = flag(resources, "pack_prefill_decode");
+    // A heterogeneous job asks for each role's nodes apart.
+    if ((!packed && !vllm_flag("allow_prefill_decode_colocation")) || flag(resources, "het_jobs"))
+      return;
+    layout_.colocate = true;
+    layout_.colocate_across_nodes =
+        packed || vllm_flag("allow_prefill_decode_colocation_across_nodes");
+    for (const auto& [name, role] : roles()) {
+      const Variant declared = job_["roles"][name];
+      const bool is_old = schema_ == "1";
+      role->workers =
+          (is_old ? count(resources, name + "_workers") : count(declared, "workers")).value_or(0);
+      role->gpus_per_worker =
+          is_old ? count(resources, "gpus_per_" + name) : count(declared, "gpus");
+    }
+    if (const auto own = count(resources, "gpus_per_node", 1)) {
+      layout_.gpus_per_node = *own;
+    } else if (schema_ == "2" && query_.cluster_gpus_per_node) {
+      layout_.gpus_per_node = *query_.cluster_gpus_per_node;
+    } else if (schema_ == "2") {
+      doubt_ = "takes gpus_per_node from the cluster; pass --gpus-per-node or --runners";
+    }
+    if (packed && !layout_.packs_without_gaps())
+      doubt_ = "packs workers that may leave GPUs unused";
+  }
+
+  // srt-slurm keeps gaining keys, and one of these would change the count unseen.
+  void note_unknown_resources() {
+    constexpr std::array<std::string_view, 5> kKnown = {
+        "gpus_per_node", "prefill_nodes", "decode_nodes", "agg_nodes", "pack_prefill_decode"};
+    for (const std::string_view key : job_["resources"].keys()) {
+      const auto has = [&](std::string_view word) {
+        return key.find(word) != std::string_view::npos;
+      };
+      if ((has("nodes") || has("_node") || has("pack") || has("colocat")) && !contains(kKnown, key))
+        doubt_ = fmt::format("has {} under resources, whose effect is not known", quote(key));
+    }
   }
 
   const Node& root_;
-  const std::string& name_;
+  Variant job_;
+  const RecipeQuery& query_;
+  std::string schema_ = "1";
+  Layout layout_;
+  std::string doubt_;
 };
 
 }  // namespace
 
-RecipeSize size_of_recipe(const Node& recipe, const std::string& selector,
-                          const std::string& name) {
-  return Recipe(recipe, name).size(selector);
+bool looks_like_recipe(const Node& root) {
+  constexpr std::array<std::string_view, 5> kKeys = {"schema", "resources", "roles", "base",
+                                                     "extends"};
+  return std::any_of(kKeys.begin(), kKeys.end(),
+                     [&](auto key) { return root.find(key) != nullptr; });
+}
+
+RecipeSize size_of_recipe(const Node& root, const RecipeQuery& query) {
+  if (!root.is_map())
+    fail("{}:{}: expected a recipe, not {}", query.name, std::max(root.line, 1), root.describe());
+  try {
+    Selection chosen = select_variant(root, shared_files(root, query), query.selector, query.name);
+    if (chosen.jobs > 1)
+      return {std::nullopt,
+              fmt::format("{} submits {} jobs; name one with a selector", query.name, chosen.jobs)};
+    return JobReader(root, std::move(chosen.first), query).size();
+  } catch (const UnknownSize& unknown) {
+    return {std::nullopt, unknown.what()};
+  }
 }
 
 }  // namespace nodeslot

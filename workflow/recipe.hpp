@@ -1,6 +1,7 @@
 // The size of an srt-slurm recipe, as srt-slurm allocates it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -10,11 +11,21 @@ namespace nodeslot {
 
 struct RecipeSize {
   std::optional<uint64_t> nodes;
-  std::string why_unknown;
+  std::string doubt;  // why there is no count, or why it is only an estimate
 };
 
-// Throws Error for a broken recipe or a selector that names nothing. `name` is for messages.
-RecipeSize size_of_recipe(const yaml::Node& recipe, const std::string& selector,
-                          const std::string& name);
+struct RecipeQuery {
+  std::string name;  // for messages
+  std::string selector;
+  std::optional<uint32_t> cluster_gpus_per_node;
+  // For a path in `extends`. The node must outlive the query. Throws Error.
+  std::function<const yaml::Node&(const std::string& path)> load_shared;
+};
+
+// Other launchers have a CONFIG_FILE too.
+bool looks_like_recipe(const yaml::Node& root);
+
+// Throws Error for a broken recipe or a selector that names nothing.
+RecipeSize size_of_recipe(const yaml::Node& root, const RecipeQuery& query);
 
 }  // namespace nodeslot

@@ -13,13 +13,18 @@ namespace {
 
 constexpr std::string_view kPrefix = "recipes/";
 
-// The PATH of `recipes/PATH[:selector]`, unless it would leave the folder.
-std::optional<fs::path> path_inside(std::string_view config_file) {
-  const std::string_view path = take_until(config_file, ':');
-  if (!path.starts_with(kPrefix) || contains(path, '\0')) return std::nullopt;
-  fs::path relative = fs::path(path.substr(kPrefix.size())).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") return std::nullopt;
-  return relative;
+bool leads_out(const fs::path& relative) {
+  return relative.empty() || relative.is_absolute() || *relative.begin() == "..";
+}
+
+// The PATH of `PATH[:selector]`, unless it would leave the folder that it is looked for in.
+std::optional<fs::path> path_inside(std::string_view reference) {
+  std::string_view path = take_until(reference, ':');
+  const bool prefixed = path.starts_with(kPrefix);
+  if (prefixed) path.remove_prefix(kPrefix.size());
+  const fs::path relative = fs::path(path).lexically_normal();
+  if (contains(path, '\0') || leads_out(relative)) return std::nullopt;
+  return prefixed ? kPrefix / relative : relative;
 }
 
 }  // namespace
@@ -32,36 +37,53 @@ RecipeStore::RecipeStore(const Strings& folders) {
   }
 }
 
-RecipeStore::Loaded RecipeStore::load(const fs::path& relative) const {
-  for (const fs::path& folder : folders_) {
-    std::error_code missing;
-    const fs::path file = fs::canonical(folder / relative, missing);
-    if (missing) continue;
-    const std::string name = printable((folder / relative).string());
-    if (*file.lexically_relative(fs::canonical(folder)).begin() == "..") {
-      return {name, nullptr, name + " is a link that leads out of its --recipes folder"};
-    }
-    if (!fs::is_regular_file(file)) return {name, nullptr, name + " is not a file"};
-    try {
-      // A repeated key is let pass: srt-slurm takes its last value too.
-      return {name, yaml::load(folder / relative).root, {}};
-    } catch (const Error& error) {
-      return {name, nullptr, error.what()};
-    }
+RecipeStore::Loaded RecipeStore::load(const fs::path& path, const fs::path& folder) {
+  std::error_code missing;
+  const fs::path file = fs::canonical(path, missing);
+  if (missing) return {};
+  Loaded loaded{printable(path.string()), path, folder, nullptr, {}};
+  try {
+    if (leads_out(file.lexically_relative(fs::canonical(folder))))
+      fail("{} leads out of the folder {}", loaded.name, quote(folder.string()));
+    if (!fs::is_regular_file(file)) fail("{} is not a file", loaded.name);
+    // A repeated key is let pass: srt-slurm takes its last value too.
+    loaded.root = yaml::load(path).root;
+  } catch (const Error& error) {
+    loaded.error = error.what();
   }
-  return {};
+  return loaded;
 }
 
-void RecipeStore::preload(const Strings& config_files) {
+RecipeStore::Loaded RecipeStore::find(const fs::path& named) const {
+  const bool prefixed = named.native().starts_with(kPrefix);
+  if (!prefixed && named.extension() != ".yaml" && named.extension() != ".yml") return {};
+  for (const fs::path& folder : folders_) {
+    Loaded loaded = load(folder / named.native().substr(prefixed ? kPrefix.size() : 0), folder);
+    if (!loaded.name.empty()) return loaded;
+  }
+  if (prefixed) return {};
+  // A path from the repository's root, which is above a --recipes folder or else the working one.
+  for (const fs::path& folder : folders_) {
+    const fs::path whole = fs::absolute(folder).lexically_normal();
+    for (fs::path root = whole.parent_path(); root.has_relative_path(); root = root.parent_path()) {
+      const fs::path inside = (root / named).lexically_relative(whole);
+      if (leads_out(inside)) continue;
+      if (Loaded loaded = load(folder / inside, folder); !loaded.name.empty()) return loaded;
+    }
+  }
+  return load(named, ".");
+}
+
+void RecipeStore::preload(const Strings& references) {
   std::vector<std::pair<const std::string, Loaded>*> wanted;
-  for (const std::string& config_file : config_files) {
-    const auto relative = path_inside(config_file);
-    if (relative && !loaded_.contains(*relative))
-      wanted.push_back(&*loaded_.emplace(*relative, Loaded{}).first);
+  for (const std::string& reference : references) {
+    const auto path = path_inside(reference);
+    if (path && !recipes_.contains(*path))
+      wanted.push_back(&*recipes_.emplace(*path, Loaded{}).first);
   }
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = 0; (i = next++) < wanted.size();) wanted[i]->second = load(wanted[i]->first);
+    for (size_t i = 0; (i = next++) < wanted.size();) wanted[i]->second = find(wanted[i]->first);
   };
   std::vector<std::future<void>> helpers;
   while (helpers.size() + 1 <
@@ -72,19 +94,46 @@ void RecipeStore::preload(const Strings& config_files) {
   for (auto& helper : helpers) helper.get();
 }
 
-std::optional<RecipeSize> RecipeStore::size(std::string_view config_file) {
-  if (!config_file.starts_with(kPrefix)) return std::nullopt;
-  const auto relative = path_inside(config_file);
-  if (!relative)
-    fail("CONFIG_FILE={} must name a file inside the recipes folder", quote(config_file));
-  std::string_view selector = config_file;
-  take_until(selector, ':');
-  auto found = loaded_.find(*relative);
-  if (found == loaded_.end()) found = loaded_.emplace(*relative, load(*relative)).first;
-  const Loaded& recipe = found->second;
+const yaml::Node& RecipeStore::load_shared(const Loaded& recipe, const std::string& path) {
+  const fs::path file = (recipe.path.parent_path() / path).lexically_normal();
+  const auto [at, fresh] = shared_files_.try_emplace({file, recipe.folder});
+  if (fresh) at->second = load(file, recipe.folder);
+  const Loaded& shared = at->second;
+  if (!shared.error.empty()) throw Error(shared.error);
+  if (!shared.root) fail("there is no file {}", printable(file.string()));
+  if (!shared.root->is_map()) fail("{} is not a map", shared.name);
+  return *shared.root;
+}
+
+std::optional<RecipeSize> RecipeStore::work_out(std::string_view reference,
+                                                std::optional<uint32_t> gpus_per_node) {
+  const bool prefixed = reference.starts_with(kPrefix);
+  const auto path = path_inside(reference);
+  if (!path && prefixed) fail("{} must name a file inside the recipes folder", quote(reference));
+  if (!path) return std::nullopt;
+  preload({std::string(reference)});
+  const Loaded& recipe = recipes_.at(*path);
   if (!recipe.error.empty()) throw Error(recipe.error);
-  if (!recipe.root) return std::nullopt;
-  return size_of_recipe(*recipe.root, std::string(selector), recipe.name);
+  if (!recipe.root || (!prefixed && !looks_like_recipe(*recipe.root))) return std::nullopt;
+  take_until(reference, ':');
+  return size_of_recipe(*recipe.root, {recipe.name, std::string(reference), gpus_per_node,
+                                       [&](const std::string& shared) -> const yaml::Node& {
+                                         return load_shared(recipe, shared);
+                                       }});
+}
+
+std::optional<RecipeSize> RecipeStore::size(const std::string& reference,
+                                            std::optional<uint32_t> cluster_gpus_per_node) {
+  const std::pair key(reference, cluster_gpus_per_node);
+  if (const auto known = sizes_.find(key); known != sizes_.end()) return known->second;
+  std::optional<RecipeSize> size;
+  try {
+    size = work_out(reference, cluster_gpus_per_node);
+  } catch (const Error& error) {
+    if (reference.starts_with(kPrefix)) throw;
+    size = {std::nullopt, error.what()};
+  }
+  return sizes_[key] = size;
 }
 
 }  // namespace nodeslot

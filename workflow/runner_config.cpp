@@ -1,9 +1,13 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "common/base/error.hpp"
 #include "common/io/fields.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/commands.hpp"
+#include "workflow/json_stream.hpp"
 
 namespace nodeslot {
 namespace {
@@ -83,14 +87,27 @@ std::string map_line(const Field& configs, const Placeholders& values) {
     for (const Field& item : runs_on->items()) slot.push_back(filled(item, values));
     if (!runs_on->node().is_list()) slot = slot.front().get<std::string>();
   }
-  return fmt::format("runs_on_map={}\n",
-                     map.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace));
+  return fmt::format(
+      "runs_on_map={}\n",
+      without_runner_commands(map.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
 }
 
 struct Lines {
   std::string text;
   std::optional<std::string> rdma_devices;
 };
+
+// A name=value line has no escapes, so one that the runner would obey can only go to a file.
+bool would_be_obeyed(std::string_view line) {
+  // The runner skips Unicode's spaces too.
+  const auto* start =
+      std::find_if(line.begin(), line.end(), [](char c) { return c > ' ' && c < '\x7f'; });
+  if (!std::string_view(start, line.end()).starts_with("::") &&
+      line.find("##[") == std::string_view::npos)
+    return false;
+  struct stat output {};
+  return under_actions() && (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode));
+}
 
 // The runner reads these as name=value, and `name<<` would open a block.
 Lines field_lines(const Field& config, const Placeholders& values) {
@@ -105,7 +122,13 @@ Lines field_lines(const Field& config, const Placeholders& values) {
       field.problem(
           "the value has a line break, which would add a line to $GITHUB_OUTPUT; remove it");
     }
-    lines.text += fmt::format("{}={}\n", field.key(), value);
+    const std::string line = fmt::format("{}={}\n", field.key(), value);
+    if (would_be_obeyed(line)) {
+      field.problem(
+          "GitHub's runner would take this line as a workflow command; change it, or end the "
+          "command with >> \"$GITHUB_OUTPUT\"");
+    }
+    lines.text += line;
     if (field.key() == "rdma_devices" && !field.node().is_null()) lines.rdma_devices = value;
   }
   return lines;

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "common/base/text.hpp"
+#include "common/io/fields.hpp"
 #include "workflow/stated_size.hpp"
 
 namespace nodeslot {
@@ -12,16 +12,22 @@ namespace nodeslot {
 // Everything here throws Error.
 class RunnersFile {
  public:
+  RunnersFile() = default;  // knows nothing
+  RunnersFile(const yaml::Document& document, std::string name);
   // An empty path gives a file that knows nothing.
-  explicit RunnersFile(const std::string& path);
+  static RunnersFile load(const std::string& path);
 
   // For the exact label, or else its family if all members agree.
   [[nodiscard]] NodeHardware hardware(const std::string& label) const;
   [[nodiscard]] const Strings& runners(const std::string& label) const;
 
  private:
+  void read_clusters(const Field& clusters);
+  [[nodiscard]] NodeHardware hardware_of_family(const std::string& label) const;
+
   std::string name_;
-  std::map<std::string, uint32_t> gpus_;
+  const char* hardware_key_ = "hardware";
+  std::map<std::string, NodeHardware> hardware_;
   std::map<std::string, Strings> runners_;
 };
 

@@ -63,3 +63,19 @@ def test_sglangs_output(cli, data):
                      status=int(status))
         assert result.stdout == stdout
         assert result.stderr == stderr or args in ("", "--map")  # usage errors are in this command's own words
+
+
+@pytest.mark.parametrize("recipe, nodes", [("plain", 4), ("child", 6), ("packed", 2), ("old-flag", 4), ("sweep", 1)])
+def test_the_newer_recipe_cases(cli, data, recipe, nodes):
+    row = {"runner": "x", "framework": "y", "srt-recipe": f"recipes/{recipe}.yaml"}
+    output = cli("nodeslot-ci", "matrix", "--strict", "--recipes", data / "cases/recipes", stdin=json.dumps(row)).stdout
+    assert json.loads(output)["node-count"] == nodes
+
+
+@pytest.mark.parametrize("runners", ["clusters", "hardware"])
+@pytest.mark.parametrize("criterion, priority", [("patchwork", "0.000"), ("checklist-complete", "5.500")])
+def test_the_newer_runners_and_priority_cases(cli, data, runners, criterion, priority):
+    row = json.loads(cli("nodeslot-ci", "matrix", data / "cases/row.json", "--runners", data / f"cases/runners-{runners}.yaml",
+                         "--priority-policy", data / "cases/priority-flat.yaml", "--event-name=push",
+                         "--criteria-json", json.dumps([criterion])).stdout)
+    assert (row["node-count"], row["priority"]) == (3, priority)

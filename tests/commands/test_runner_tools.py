@@ -88,3 +88,30 @@ def test_rdma_devices_are_exported_where_there_are_some(cli, env_file):
         cli(*CONFIG, name, "--github-env", "RDMA", env={"GITHUB_ENV": str(env_file)})
     assert env_file.read_text() == "A=1\nRDMA=mlx5_1,mlx5_2\n"
     assert "variable's name" in cli(*CONFIG, "large", "--github-env", "A=1\nB", status=1).stderr
+
+
+def holds_a_command(output):
+    return "##[" in output or any(line.lstrip().startswith("::") for line in output.splitlines())
+
+
+@pytest.mark.parametrize("entry, line", [('note: "a ##[error]b"', "note=a ##[error]b\n"), ('" ::error::x": y', " ::error::x=y\n")])
+def test_a_field_that_is_a_workflow_command_goes_only_to_a_file(cli, tmp_path, entry, line):
+    (tmp_path / "c").write_text(f"runner_configs: {{a: {{{entry}}}}}")
+    command, actions = ["nodeslot-ci", "runner-config", "--file", tmp_path / "c", "a"], {"GITHUB_ACTIONS": "true"}
+    result = cli(*command, env=actions, status=1)
+    assert result.stdout == "" and "as a workflow command" in result.stderr
+    cli("sh", "-c", '"$@" >> "$0"', tmp_path / "output", *command, env=actions)
+    assert (tmp_path / "output").read_text() == cli(*command).stdout == line
+
+
+def test_the_map_keeps_its_value_and_holds_no_command(cli):
+    output = cli(*CONFIG, "--map", "##[error]x").stdout
+    assert not holds_a_command(output) and json.loads(output.partition("=")[2])["large"] == "##[error]x"
+
+
+def test_a_runners_name_is_no_command_in_a_label_plan(cli, tmp_path):
+    name = "##[error]a\n::error::b"
+    (tmp_path / "r").write_text(json.dumps({"pool": [name]}))
+    as_json, script = (cli("nodeslot-ci", "labels", "--runners", tmp_path / "r", "pool", "--format", form).stdout for form in ("json", "gh"))
+    assert not holds_a_command(as_json + script) and list(json.loads(as_json)["runners"]) == [name]
+    assert f"name={name}" in cli("sh", "-c", 'gh() { echo "$@" >&2; echo 7; }\n' + script).stderr

@@ -13,6 +13,7 @@
 #include "common/policy/qos_options.hpp"
 #include "common/policy/record.hpp"
 #include "common/policy/size.hpp"
+#include "workflow/matrix.hpp"
 #include "workflow/recipe.hpp"
 
 namespace nodeslot {
@@ -73,9 +74,55 @@ void small_values(std::string_view text) {
   require(value.empty() || canonical_value(option, value) == value);
 }
 
+// The selector's line, the recipe, and after a NUL the one file that it can extend.
 void recipe(std::string_view text) {
   const std::string selector(take_until(text, '\n'));
-  size_of_recipe(*yaml::parse(text, "f").root, selector, "f");
+  const yaml::NodePtr root = yaml::parse(take_until(text, '\0'), "f").root;
+  const yaml::NodePtr shared = yaml::parse(text, "shared").root;
+  const RecipeSize size = size_of_recipe(
+      *root, {"f", selector, 8, [&](const std::string&) -> const yaml::Node& { return *shared; }});
+  require(size.nodes || !size.doubt.empty());
+}
+
+#define CI_FIXTURES PROJECT_DIR "/tests/fixtures/ci"
+
+MatrixResult annotated(std::string_view matrix, const RunnersFile& runners, const Scorer* scorer) {
+  const SizingOptions options{
+      .runners = "", .recipes = {CI_FIXTURES "/recipes"}, .gpus_per_node = {}};
+  Sizer sizer(options, runners);
+  return annotate_matrix({"f", std::string(matrix)}, options, sizer, scorer);
+}
+
+// The output is JSON that the runner cannot obey, and a second pass finds nothing to add.
+void matrix(std::string_view text) {
+  static const RunnersFile runners = RunnersFile::load(CI_FIXTURES "/runners.yaml");
+  static const Scorer scorer(yaml::load(CI_FIXTURES "/ci-priority.yaml"), {});
+  const MatrixResult first = annotated(text, runners, &scorer);
+  if (!first.errors.text().empty()) return;
+  require(first.output.find("##[") == std::string::npos);
+  for (const std::string& line : split(first.output, '\n')) require(nlohmann::json::accept(line));
+  const MatrixResult second = annotated(first.output, runners, &scorer);
+  require(second.errors.text().empty());
+  if (first.warnings.text().empty() && second.warnings.text().empty())
+    require(second.output == first.output);
+}
+
+constexpr std::string_view kRows = R"([{"runner":"h100","gpus":32},
+  {"runner":"cluster:gb200-east","framework":"alpha-two","precision":"fp4","eval-only":true,
+   "prefill":{"num-worker":999,"tp":999}}])";
+
+void runners_file(std::string_view text) {
+  const RunnersFile runners(yaml::parse(text, "f"), "f");
+  annotated(kRows, runners, nullptr);
+  require(!runners.runners("cluster:h100-east").empty());
+}
+
+// The criteria's line, and the policy.
+void priority_policy(std::string_view text) {
+  const PriorityOptions options{"f", "push", R"(["checked"])", std::string(take_until(text, '\n'))};
+  const Scorer scorer(yaml::parse(text, "f"), options);
+  for (const Json& row : Json::parse(kRows))
+    require(parse_real(scorer.score(row, kMaxNodeCount)).has_value());
 }
 
 }  // namespace
@@ -84,7 +131,8 @@ void recipe(std::string_view text) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace nodeslot;
   constexpr std::array kParsers = {policy_file,   active_policy, claims,
-                                   admin_comment, small_values,  recipe};
+                                   admin_comment, small_values,  recipe,
+                                   matrix,        runners_file,  priority_policy};
   if (size == 0) return 0;
   try {
     kParsers.at(data[0] % kParsers.size())({reinterpret_cast<const char*>(data) + 1, size - 1});
