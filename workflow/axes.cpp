@@ -17,7 +17,7 @@ constexpr size_t kMaxWork = 16 << 20;
 using Leaves = std::map<std::string, const Json*>;
 
 void collect_leaves(const Json& value, const std::string& path, Leaves& leaves) {
-  constexpr size_t kLongestPath = 1000;
+  constexpr size_t kLongestPath = 256;
   if (path.size() > kLongestPath)
     fail("an axis is nested too deeply to work out; list the jobs under include");
   if (!value.is_structured()) {

@@ -72,6 +72,9 @@ JobSize Sizer::sum_roles(const JobSpec& spec) {
     } else if (const double gpus = gpus_of(role); gpus > 0) {
       const NodeHardware& hardware =
           hardware_of(role.hardware.empty() ? spec.runner : role.hardware);
+      // The row's own `nodes` will replace the estimate.
+      if (!hardware.gpus_per_node && !spec.stated.nodes.empty())
+        return {1, true, "unknown hardware", {}};
       if (!hardware.gpus_per_node) throw Error(hardware.why_unknown);
       const uint32_t per_node = *hardware.gpus_per_node;
       nodes += std::ceil(gpus / per_node);

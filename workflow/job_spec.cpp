@@ -59,7 +59,8 @@ JobSpec spec_of_row(const Json& row, bool read_inner) {
   spec.is_benchmark = is_benchmark_row(row);
   // Elsewhere `prefill` may be a setting like any other.
   const Json* prefill = member_of(row, "prefill");
-  spec.multi_node = prefill != nullptr && (spec.is_benchmark || prefill->is_object());
+  spec.multi_node = prefill != nullptr && (spec.is_benchmark || prefill->contains("num-worker") ||
+                                           prefill->contains("additional-settings"));
   spec.runner = text_of(row, "runner");
   if (spec.node_count.text) return spec;
   spec.says_single_node = !spec.multi_node && member_of(row, "tp") != nullptr;

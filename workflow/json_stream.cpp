@@ -148,11 +148,4 @@ void read_json_values(JsonInput input, const std::function<void(JsonValue)>& vis
   }
 }
 
-std::string without_runner_commands(std::string_view json) {
-  std::string out;
-  for (size_t at = 0; (at = json.find("##[")) != std::string_view::npos; json.remove_prefix(at + 3))
-    out.append(json.substr(0, at)).append("##\\u005b");
-  return out.append(json);
-}
-
 }  // namespace nodeslot

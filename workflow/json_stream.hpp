@@ -25,7 +25,4 @@ struct JsonValue {
 // Calls `visit` with each top-level value.
 void read_json_values(JsonInput input, const std::function<void(JsonValue)>& visit);
 
-// GitHub's runner obeys `##[` anywhere in a line. This gives the same JSON value without it.
-std::string without_runner_commands(std::string_view json);
-
 }  // namespace nodeslot

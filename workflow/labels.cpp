@@ -2,9 +2,9 @@
 #include <set>
 
 #include "common/base/error.hpp"
+#include "common/io/github.hpp"
 #include "common/io/table.hpp"
 #include "workflow/commands.hpp"
-#include "workflow/json_stream.hpp"
 #include "workflow/runners_file.hpp"
 
 namespace nodeslot {
@@ -72,7 +72,7 @@ void print_json(const LabelPlan& plan, const std::string& label) {
   for (const auto& [size, count] : plan.runners_by_size)
     json["runners_per_label"][label_for(size)] = count;
   for (const auto& runner : plan.runners) json["runners"][runner.name] = runner.labels;
-  fmt::print("{}\n", without_runner_commands(
+  fmt::print("{}\n", without_workflow_commands(
                          json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace)));
 }
 

@@ -1,6 +1,7 @@
 #include "workflow/matrix.hpp"
 
 #include "common/base/error.hpp"
+#include "common/io/github.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/rows.hpp"
 
@@ -51,6 +52,8 @@ class Annotator {
           name_ +
           R"( has no matrix row, so nothing was added; expected a form such as {"include":[{"nodes":2}]})");
     }
+    if (const auto excess = too_many_jobs(lines_of_rows_))
+      result_.warnings.add(name_ + ": " + *excess);
     if (sizing_.audit) result_.output = audit_.aligned();
     return std::move(result_);
   }
@@ -64,7 +67,7 @@ class Annotator {
       line_ = value.line;
       Json json = std::move(value.json);
       annotate_value(json);
-      if (!sizing_.audit) result_.output.append(without_runner_commands(json.dump())) += '\n';
+      if (!sizing_.audit) result_.output.append(without_workflow_commands(json.dump())) += '\n';
     }
     batch_.clear();
     batch_bytes_ = 0;
@@ -78,6 +81,9 @@ class Annotator {
       saw_unreadable_matrix_ = true;
       leave_uncounted(fmt::format("{}, {}: {}", name_, place_of(path), text), "its jobs get");
     }
+    if (!found.rows.empty() && found.rows.front().place == &value &&
+        !found.rows.front().combination)
+      ++lines_of_rows_;
     for (Row& row : found.rows) annotate_row(row);
     write_rows(std::move(found.rows));
   }
@@ -130,6 +136,7 @@ class Annotator {
   size_t batch_bytes_ = 0;
   size_t line_ = 0;
   size_t rows_ = 0;
+  size_t lines_of_rows_ = 0;  // JSON Lines make one matrix of these
   bool saw_unreadable_matrix_ = false;
   Table audit_ = audit_table();
   MatrixResult result_;

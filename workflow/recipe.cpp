@@ -111,9 +111,18 @@ class JobReader {
     return *value;
   }
 
-  [[nodiscard]] bool is_dedicated(const Variant& part) const {
-    const Node* node = fixed(part["placement"], "node");
-    return node != nullptr && node->text == "dedicated";
+  bool is_dedicated(const Variant& part) {
+    constexpr std::array<std::string_view, 11> kPlaces = {
+        "dedicated",    "head",        "infra",   "prefill", "decode", "agg",
+        "first_decode", "last_decode", "workers", "compute", "all"};
+    const Node* placement = part["placement"].value();
+    if (placement == nullptr) return false;
+    const Node* node = placement->is_map() ? fixed(part["placement"], "node") : placement;
+    if (node == nullptr) return false;
+    if (node == placement || !contains(kPlaces, node->text))
+      doubt_ = fmt::format("has the placement {} on line {}, whose effect is not known",
+                           node->describe(), node->line);
+    return node != placement && node->text == "dedicated";
   }
 
   void read_services() {
@@ -232,8 +241,8 @@ class JobReader {
 bool looks_like_recipe(const Node& root) {
   constexpr std::array<std::string_view, 5> kKeys = {"schema", "resources", "roles", "base",
                                                      "extends"};
-  return std::any_of(kKeys.begin(), kKeys.end(),
-                     [&](auto key) { return root.find(key) != nullptr; });
+  return root.is_null() || std::any_of(kKeys.begin(), kKeys.end(),
+                                       [&](auto key) { return root.find(key) != nullptr; });
 }
 
 RecipeSize size_of_recipe(const Node& root, const RecipeQuery& query) {

@@ -22,7 +22,7 @@ struct RecipeQuery {
   std::function<const yaml::Node&(const std::string& path)> load_shared;
 };
 
-// Other launchers have a CONFIG_FILE too.
+// Other launchers have a CONFIG_FILE too. An empty file is taken for a broken recipe.
 bool looks_like_recipe(const yaml::Node& root);
 
 // Throws Error for a broken recipe or a selector that names nothing.

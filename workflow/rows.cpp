@@ -72,8 +72,10 @@ class RowFinder {
 
   // `listed`: the value stands where rows are expected.
   void walk(Json& value, bool listed) {
-    const bool is_item = listed && !path_.empty();
-    if (has_axes(value) && (!is_item || has_include_list(value))) return add_matrix(value);
+    // Below the top, an object of lists may be anything, so it takes more to be a matrix.
+    const bool may_be_matrix =
+        path_.empty() || has_include_list(value) || (!listed && states_size(value));
+    if (may_be_matrix && has_axes(value)) return add_matrix(value);
     if (is_benchmark_row(value)) return add_benchmark_rows(value);
     if (listed && value.is_object() && !holders_.contains(&value)) return add_row(value);
 
@@ -136,10 +138,8 @@ class RowFinder {
   }
 
   void check_job_count(size_t jobs) {
-    if (jobs <= kMaxJobsOnGitHub) return;
-    found.oversized_matrices.push_back(
-        {path(), fmt::format("{} rows, and GitHub takes at most {} in a matrix; split it", jobs,
-                             kMaxJobsOnGitHub)});
+    if (auto excess = too_many_jobs(jobs))
+      found.oversized_matrices.push_back({path(), std::move(*excess)});
   }
 
   AxisExpander& expander_;
@@ -148,6 +148,12 @@ class RowFinder {
 };
 
 }  // namespace
+
+std::optional<std::string> too_many_jobs(size_t jobs) {
+  if (jobs <= kMaxJobsOnGitHub) return std::nullopt;
+  return fmt::format("{} rows, and GitHub takes at most {} in a matrix; split it", jobs,
+                     kMaxJobsOnGitHub);
+}
 
 FoundRows find_rows(Json& value, AxisExpander& expander) {
   return std::move(RowFinder(value, expander).found);

@@ -27,6 +27,9 @@ struct FoundRows {
   std::vector<PlacedMessage> oversized_matrices;
 };
 
+// A message, if GitHub takes no matrix of so many.
+std::optional<std::string> too_many_jobs(size_t jobs);
+
 // The rows point into `value`.
 FoundRows find_rows(Json& value, AxisExpander& expander);
 

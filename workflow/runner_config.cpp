@@ -5,9 +5,9 @@
 
 #include "common/base/error.hpp"
 #include "common/io/fields.hpp"
+#include "common/io/github.hpp"
 #include "workflow/actions.hpp"
 #include "workflow/commands.hpp"
-#include "workflow/json_stream.hpp"
 
 namespace nodeslot {
 namespace {
@@ -89,7 +89,7 @@ std::string map_line(const Field& configs, const Placeholders& values) {
   }
   return fmt::format(
       "runs_on_map={}\n",
-      without_runner_commands(map.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
+      without_workflow_commands(map.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace)));
 }
 
 struct Lines {

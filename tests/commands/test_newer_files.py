@@ -94,11 +94,11 @@ def test_a_path_from_the_repositorys_root(size, cli, repository, monkeypatch):
 
 @pytest.mark.parametrize("name, cause", [("absent.yaml", "is in no --recipes folder"), ("../outside.yaml", "is in no"),
                                          ("link.yaml", "leads out of"), ("broken.yaml", "broken.yaml:1: "),
-                                         ("several.yaml", "submits 2 jobs"), ("several.yaml:override_c", "has no variant")])
+                                         ("empty.yaml", "expected a recipe"), ("several.yaml", "submits 2 jobs"), ("several.yaml:override_c", "has no variant")])
 def test_an_srt_recipe_that_gives_no_size(size, repository, name, cause):
     (repository.parent / "outside.yaml").write_text(SPLIT)
     (repository / "bench/srt/link.yaml").symlink_to(repository.parent / "outside.yaml")
-    files = {"broken": "resources: {agg_nodes: x}", "several": "{base: {resources: {}}, override_a: {}, override_b: {}}"}
+    files = {"empty": "", "broken": "resources: {agg_nodes: x}", "several": "{base: {resources: {}}, override_a: {}, override_b: {}}"}
     assert size({"srt-recipe": name}, **files) == "1 estimate" and cause in size.stderr
     assert size({"srt-recipe": name, **ROLES}) == "8 estimate" and cause in size.stderr
     assert size({"srt-recipe": name, "tp": 8}) == "1 exact" and size.stderr == ""  # the form of a single-node row
@@ -139,6 +139,9 @@ def test_schema_2_inherits_the_clusters_gpus_per_node(size, runner, result):
     ("schema: 2\nservices: [{type: ray, nodes: 3}]", "3 exact"),
     ("resources: {agg_nodes: 2}\nfrontend: {placement: {node: dedicated}}\nservices: [{nodes: 4}]", "7 exact"),
     (COLOCATED + "resources: {gpus_per_node: 8, het_jobs: true}", "2 exact"),
+    (SPLIT + "frontend: {placement: {node: first_decode}}\nservices: [{placement: {pool: a}}]", "5 exact"),
+    (SPLIT + "frontend: {placement: {node: Dedicated}}", "5 estimate"),
+    (SPLIT + "benchmark: {placement: dedicated}", "5 estimate"),
     (SPLIT + "resources: {spare_nodes: 2}", "5 estimate"),
     (SPLIT + "sbatch_directives: {nodes: '9'}", "9 estimate"),
     ("resources: {agg_nodes: 3, agg_workers: '{n}'}\nsweep: {n: [1, 3]}", "3 exact"),

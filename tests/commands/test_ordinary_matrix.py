@@ -37,7 +37,7 @@ def test_rows_are_found_in_each_shape(matrix, shape):
 
 @pytest.mark.parametrize("shape", [
     '{"nodes":7,"row":R}', '[{"gpus":7,"row":R}]', '{"single":[R],"none":[],"notes":{"base":"x","entries":[{"text":"y"}]}}',
-    '{"tags":["a","b"],"single":[R]}',
+    '{"tags":["a","b"],"single":[R]}', '{"single":[R],"notes":{"tags":["a","b"]}}',
 ])
 def test_what_surrounds_a_benchmark_row_is_left_alone(matrix, shape):
     row = '{"runner":"h100","framework":"beta"'
@@ -52,6 +52,7 @@ def test_what_surrounds_a_benchmark_row_is_left_alone(matrix, shape):
     ({"nodes": None}, [], 1),
     ({"nodes": 2, "gpus": 8}, [], 2),
     ({"nodes": 2, "gpus": "all"}, [], 2),
+    ({"nodes": 3, "prefill": {"num-worker": 1, "tp": 8}}, [], 3),
     ({"gpus": 0}, [], 1),
     ({"gpus": 1}, [], 1),
     ({"gpus": 32}, ["--gpus-per-node=8"], 4),
@@ -98,6 +99,11 @@ def test_a_benchmark_row_of_unclear_size_keeps_a_count_as_an_estimate(matrix, si
     assert cause in matrix({**BENCHMARK, **size}, "--strict", status=1).stderr
 
 
+def test_prefill_may_be_a_setting_like_any_other(matrix):
+    rows = json.loads(matrix([{"prefill": "chunked"}, {"prefill": {"chunk": 512}}], "--strict").stdout)
+    assert [row["node-count"] for row in rows] == [1, 1]
+
+
 def test_node_count_overrules_another_key_with_a_warning(matrix):
     result = matrix([{"nodes": 2, "node-count": 3}])
     assert json.loads(result.stdout) == [{"nodes": 2, "node-count": 3}] and "nodes is 2" in result.stderr
@@ -118,6 +124,10 @@ def test_each_combination_of_axes_gets_an_include_entry(matrix, axes, added):
     output = matrix(axes, "--strict", "--gpus-per-node=8").stdout
     assert json.loads(output) == {**axes, "include": axes.get("include", []) + added}
     assert matrix(output, "--gpus-per-node=8").stdout == output
+
+
+def test_named_matrices_of_axes(matrix):
+    assert json.loads(matrix({"gpu": {"nodes": [2]}}).stdout) == {"gpu": {"nodes": [2], "include": [{"nodes": 2, "node-count": 2}]}}
 
 
 def test_an_include_entry_that_matches_no_combination_is_a_row(matrix):
@@ -148,7 +158,7 @@ def test_a_matrix_that_cannot_be_worked_out_is_left_alone(matrix, value, cause):
     assert cause in matrix(value, "--strict", status=1).stderr
 
 
-@pytest.mark.parametrize("shape", [lambda n: [{"i": 1}] * n, lambda n: {"include": [BENCHMARK] * n},
+@pytest.mark.parametrize("shape", [lambda n: [{"i": 1}] * n, lambda n: '{"i": 1}\n' * n, lambda n: {"include": [BENCHMARK] * n},
                                    lambda n: {"i": list(range(n - 1)), "include": [{"i": -1}]}])
 def test_more_rows_than_github_takes(matrix, shape):
     assert matrix(shape(256)).stderr == ""
