@@ -9,10 +9,10 @@ Json object_of(JsonMembers members) {
   Json::object_t object;
   object.reserve(members.size());
   std::unordered_map<std::string_view, Json*> values(members.size());
-  for (auto& [key, value] : members) {
-    Json*& slot = values[key];
-    if (slot == nullptr) slot = &object.emplace_back(key, nullptr).second;
-    *slot = std::move(value);
+  for (auto& member : members) {
+    Json*& slot = values[member.first];
+    if (slot == nullptr) slot = &object.emplace_back(member.first, nullptr).second;
+    *slot = std::move(member.second);
   }
   return object;
 }
