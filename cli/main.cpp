@@ -5,7 +5,9 @@
 #include <filesystem>
 
 #include "cli/commands/commands.hpp"
+#include "cli/launch/protocol.hpp"
 #include "common/base/duration.hpp"
+#include "common/base/error.hpp"
 #include "common/io/command_line.hpp"
 
 namespace nodeslot {
@@ -20,6 +22,8 @@ struct Options {
   PauseOptions pause;
   BumpOptions bump;
   ReapOptions reap;
+  std::string launch;
+  double max_wait = 0;
   DoctorOptions doctor;
   StatusOptions status;
   WhyOptions why;
@@ -139,6 +143,15 @@ void add_queue_commands(CommandLine& line, Options& options) {
                "Stop waiting for Slurm after this (default: 30s)");
 }
 
+void add_launch_commands(CommandLine& line, Options& options) {
+  // For the list of commands. bin/nodeslot runs it, and starts the follower.
+  line.add("run", kRunSummary, "", []() -> int { fail("only bin/nodeslot can run a launcher"); });
+  CLI::App* follower = line.add(kFollowerCommand, "", "",
+                                [&] { return run_follower(options.launch, options.max_wait); });
+  follower->group("")->add_option("LAUNCH", options.launch)->required();
+  add_duration(follower, "--max-wait", options.max_wait, "");
+}
+
 void add_chore_commands(CommandLine& line, Options& options) {
   CLI::App* pause = line.add("pause", "Let a pool's running jobs finish, and make the rest wait",
                              "nodeslot pause h100 --reason 'driver upgrade' --wait",
@@ -235,6 +248,7 @@ int main(int argc, char** argv) {
                      "nodeslot " VERSION " (built for Slurm " SLURM_VERSION ")");
     add_policy_commands(line, options);
     add_queue_commands(line, options);
+    add_launch_commands(line, options);
     add_chore_commands(line, options);
     add_view_commands(line, options);
     add_simulate_command(line, options);

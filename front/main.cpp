@@ -1,5 +1,5 @@
 // bin/nodeslot. It needs no libslurm, and runs the command's build for the installed Slurm. With no
-// such build, it does `disable` and `doctor` by itself.
+// such build, it does `disable` and `doctor` by itself. It always does `run`.
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include "common/base/text.hpp"
 #include "common/io/json_output.hpp"
 #include "front/installed.hpp"
+#include "front/run.hpp"
 
 namespace nodeslot {
 namespace {
@@ -45,6 +46,7 @@ int report_no_build(const Strings& words, const std::string& problem, const std:
 }
 
 int dispatch(const Strings& words, char** argv) {
+  if (!words.empty() && words[0] == "run") return run_launcher({argv + 1, words.size()});
   const bool offline = is_offline(words);
   const auto release = offline ? std::nullopt : installed_slurm_release();
   std::string problem = "no installed build of nodeslot starts on this host";
@@ -62,7 +64,7 @@ int dispatch(const Strings& words, char** argv) {
       release ? "Slurm " + *release : "this host's Slurm");
   if (words == Strings{"disable"}) return run_disable();
   if (!offline && words[0] == "doctor") return report_no_build(words, problem, fix);
-  fail("{}\n{}\n`nodeslot disable` and `nodeslot doctor` work meanwhile", problem, fix);
+  fail("{}\n{}\n`nodeslot disable`, `doctor` and `run` work meanwhile", problem, fix);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "common/policy/probe.hpp"
 #include "common/policy/record.hpp"
 #include "common/policy/size.hpp"
+#include "job_submit_nodeslot/recent_refusals.hpp"
 
 namespace nodeslot {
 namespace {
@@ -153,6 +154,7 @@ int submit(const Policy& policy, job_desc_msg_t& job, char** message) {
   Decision decision = request.het_component ? decide_component(policy, request, job.het_job_offset)
                                             : decide(policy, request);
   if (decision.refusal && !decision.observed()) {
+    remember_refusal(job.user_id, request.claims.launch, decision.refusal->message);
     decision.messages.push_back(decision.refusal->message);
     tell(message, decision.messages);
     return error_code(decision.refusal->cause);

@@ -7,6 +7,7 @@
 #include "job_submit_nodeslot/descriptor.hpp"
 #include "job_submit_nodeslot/layout_check.hpp"
 #include "job_submit_nodeslot/policy_store.hpp"
+#include "job_submit_nodeslot/recent_refusals.hpp"
 
 namespace {
 
@@ -38,6 +39,7 @@ int answer_probe(const job_desc_msg_t& probe, char** message) noexcept {
     if (const auto loaded = undestroyed.store.current()) state.digest = loaded->digest;
     state.watched_until = undestroyed.store.watched_until();
     state.claims_came_by_spank = nodeslot::has_forwarded_probe_claim(probe);
+    state.refusals = nodeslot::recent_refusals(probe.user_id, nodeslot::view(probe.comment));
     nodeslot::tell(message, {nodeslot::format_plugin_state(state)});
   } catch (...) {
     slurm_error("nodeslot: cannot say which policy is in force; is memory short?");

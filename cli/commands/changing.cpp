@@ -14,7 +14,7 @@ void print_findings(const Findings& findings) {
     const std::string_view label =
         finding.level == Finding::Level::broken ? "warning" : finding.label();
     fmt::print(out, "# {}: {}\n", label, printable(finding.message));
-    if (!finding.fix.empty()) fmt::print(out, "#   mend: {}\n", printable(finding.fix));
+    if (!finding.fix.empty()) fmt::print(out, "#   fix: {}\n", printable(finding.fix));
   }
 }
 

@@ -69,6 +69,9 @@ struct ReapOptions {
 };
 int run_reap(const ReapOptions& options);
 
+// The part of `run` that needs libslurm. A `max_wait` of 0 is no limit.
+int run_follower(const std::string& launch, double max_wait);
+
 struct DoctorOptions {
   bool preflight = false;
   bool controller_only = false;

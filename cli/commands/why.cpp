@@ -3,21 +3,12 @@
 #include <thread>
 
 #include "cli/commands/commands.hpp"
-#include "cli/status/live_pools.hpp"
-#include "cli/status/wait_text.hpp"
+#include "cli/status/job_answer.hpp"
 #include "common/base/error.hpp"
 #include "common/io/json_output.hpp"
 
 namespace nodeslot {
 namespace {
-
-struct Answer {
-  const Job* job = nullptr;
-  WaitText text;
-  const PoolStatus* pool = nullptr;  // null unless it waits in one
-  size_t position = 0;
-  std::optional<int64_t> estimated_start = {};
-};
 
 // Whether an array's pending tasks, such as "7_[1,4-9%2]", take in a task such as "7_5".
 bool has_task(std::string_view label, std::string_view wanted) {
@@ -34,67 +25,15 @@ bool has_task(std::string_view label, std::string_view wanted) {
   return false;
 }
 
-std::vector<const Job*> select_jobs(const Snapshot& snapshot, const std::string& id,
-                                    const std::string& tracking_id) {
-  const auto is_wanted = [&](const Job& job) {
-    if (!id.empty())
-      return job.label == id || has_task(job.label, id) || std::to_string(job.id) == id ||
-             std::to_string(job.submission_id()) == id;
-    const auto record =
-        job.uid == getuid() && job.admin_comment.find("tracking_id") != std::string::npos
-            ? job.record()
-            : std::nullopt;
-    return record && record->identity[Claim::tracking_id] == tracking_id;
-  };
-  std::vector<const Job*> jobs;
-  std::set<uint32_t> het_jobs;
-  for (const Job& job : snapshot.jobs) {
-    if (is_wanted(job)) jobs.push_back(&job);
-  }
-  std::sort(jobs.begin(), jobs.end(), [](const Job* a, const Job* b) { return a->id < b->id; });
-  // A het job waits as one.
-  std::erase_if(jobs, [&](const Job* job) {
-    return job->het_id != 0 && !het_jobs.insert(job->het_id).second;
-  });
-  return jobs;
-}
-
-Answer answer_for(const Job& job, const LivePools& live) {
-  if (job.state == Job::State::ended)
-    return {&job, {fmt::format("It has ended ({}).", job.state_name), ""}};
-  if (job.state == Job::State::running) {
-    return {&job,
-            {job.het_id != 0 ? "It is running."
-                             : fmt::format("It is running on {}.", counted(job.min_nodes, "node")),
-             ""}};
-  }
-  for (const PoolStatus& pool : live.pools()) {
-    for (size_t i = 0; i < pool.queue.size(); ++i) {
-      const Job& other = *pool.queue[i].waiter.job;
-      if (&other == &job || (job.het_id != 0 && other.het_id == job.het_id)) {
-        return {&job, describe_wait(pool, i, live.snapshot().now), &pool, i};
-      }
-    }
-  }
-  return {
-      &job,
-      {fmt::format("No nodeslot cap applies to it. Slurm's reason for its wait is {}.", job.reason),
-       ""}};
-}
-
-void add_estimates(std::vector<Answer>& answers, const LivePools& live) {
-  std::map<const PoolStatus*, std::map<uint32_t, int64_t>> starts;
-  for (Answer& answer : answers) {
-    if (answer.pool == nullptr) continue;
-    const auto [in_pool, fresh] = starts.try_emplace(answer.pool);
-    if (fresh) in_pool->second = live.estimated_starts(*answer.pool);
-    const auto start = in_pool->second.find(answer.pool->queue[answer.position].waiter.id);
-    if (start == in_pool->second.end()) continue;
-    answer.estimated_start = start->second;
-    std::string& countdown = answer.text.countdown;
-    countdown.append(countdown.empty() ? "" : " ")
-        .append(describe_estimate(start->second - live.snapshot().now));
-  }
+bool is_asked_about(const Job& job, const std::string& id, const std::string& tracking_id) {
+  if (!id.empty())
+    return job.label == id || has_task(job.label, id) || std::to_string(job.id) == id ||
+           std::to_string(job.submission_id()) == id;
+  const auto record =
+      job.uid == getuid() && job.admin_comment.find("tracking_id") != std::string::npos
+          ? job.record()
+          : std::nullopt;
+  return record && record->identity[Claim::tracking_id] == tracking_id;
 }
 
 std::optional<std::string> url_of(const Job& job) {
@@ -108,8 +47,7 @@ std::optional<std::string> replaced(const Job& job, std::string Record::*field) 
 }
 
 std::string paragraph(const Answer& answer) {
-  std::string text = answer.text.facts;
-  if (!answer.text.countdown.empty()) text += " " + answer.text.countdown;
+  std::string text = answer.text.in_full();
   if (const auto account = replaced(*answer.job, &Record::replaced_account)) {
     text += fmt::format(" It asked for account {}, which the pool's replaced.", quote(*account));
   }
@@ -174,19 +112,15 @@ int run_why(const WhyOptions& options) {
       fmt::print(stderr, "nodeslot: {}\n", error.what());
       continue;
     }
-    const auto jobs = select_jobs(live.snapshot(), options.job, tracking_id);
+    const auto jobs = select_jobs(live.snapshot(), [&](const Job& job) {
+      return is_asked_about(job, options.job, tracking_id);
+    });
     if (jobs.empty() && !options.job.empty()) {
       fail("no job {} is in the queue; if it has ended, see sacct", quote(options.job));
     }
     if (jobs.empty() && std::chrono::steady_clock::now() < patience) continue;
     if (jobs.empty()) fmt::print(stderr, "This GitHub job has no Slurm job in a nodeslot pool.\n");
-    std::vector<Answer> news;
-    for (const Job* job : jobs) {
-      Answer answer = answer_for(*job, live);
-      if (std::exchange(said[job->id], answer.text.facts) != answer.text.facts)
-        news.push_back(std::move(answer));
-    }
-    add_estimates(news, live);
+    const std::vector<Answer> news = changed_answers(jobs, live, said);
     if (!news.empty() || jobs.empty()) print_answers(news, options);
     const auto waits = [](const Job* job) { return job->state == Job::State::pending; };
     if (!options.follow || std::none_of(jobs.begin(), jobs.end(), waits)) return 0;

@@ -8,12 +8,12 @@
 namespace nodeslot {
 
 // By sbatch, since libslurm prints a plugin's message and does not return it.
-std::optional<PluginState> probe_plugin(const LocalConfig& config) {
+std::optional<PluginState> probe_plugin(const LocalConfig& config, const std::string& launch) {
   const Outcome outcome =
       run_program({"env", "-u", "SBATCH_CLUSTERS", "-u", "SLURM_CLUSTERS",
                    "GITHUB_JOB=" + std::string(kProbeClaim), "sbatch", "--test-only",
                    "--job-name=" + std::string(kProbeJobName) + config.cluster, "--time=1",
-                   "--chdir=/", "--export=NONE", "--wrap=true"},
+                   "--comment=" + launch, "--chdir=/", "--export=NONE", "--wrap=true"},
                   std::chrono::seconds(30));
   return find_plugin_state(outcome.err);
 }

@@ -8,6 +8,10 @@ namespace nodeslot {
 struct WaitText {
   std::string facts;
   std::string countdown;  // apart, since its ticking is no change of state
+
+  [[nodiscard]] std::string in_full() const {
+    return countdown.empty() ? facts : facts + " " + countdown;
+  }
 };
 WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now);
 

@@ -114,6 +114,7 @@ Claims parse_claims(RawClaims raw) {
           problem(raw[Claim::score_variable], text, "is not a number (such as 4.75)"));
     }
   }
+  claims.launch = std::move(raw[Claim::launch]);
   claims.client = parse_client(raw[Claim::client]);
   claims.in_job = !raw[Claim::in_job].empty();
   if (const auto id = parse_whole(raw[Claim::in_job]); id && *id <= UINT32_MAX) {

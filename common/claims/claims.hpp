@@ -21,6 +21,7 @@ struct Claims {
   Client client = Client::unknown;
   bool in_job = false;
   std::optional<uint32_t> parent_job;
+  std::string launch;
 
   // What is wrong with a malformed explicit count. Apart, since it can refuse a job.
   std::string count_problem;
@@ -29,5 +30,10 @@ struct Claims {
 };
 
 Claims parse_claims(RawClaims raw);
+
+// Whether a job that claims this launch is from that `nodeslot run`, or from one inside it.
+inline bool is_of_launch(std::string_view claimed, std::string_view launch) {
+  return claimed.starts_with(launch) && (claimed == launch || claimed[launch.size()] == '.');
+}
 
 }  // namespace nodeslot

@@ -8,10 +8,10 @@ namespace {
 constexpr std::string_view kWireVersion = "v=1";
 
 constexpr std::array<std::string_view, kClaimCount> kNames = {
-    "repository",     "event",         "ref",          "workflow", "actor",
-    "run_id",         "run_attempt",   "job",          "runner",   "tracking_id",
-    "node_count",     "prefill_nodes", "decode_nodes", "score",    "labels",
-    "node_count_env", "score_env",     "labels_env",   "client",   "in_job"};
+    "repository",   "event",  "ref",    "workflow",       "actor",      "run_id",
+    "run_attempt",  "job",    "runner", "tracking_id",    "node_count", "prefill_nodes",
+    "decode_nodes", "score",  "labels", "node_count_env", "score_env",  "labels_env",
+    "client",       "in_job", "launch"};
 
 constexpr std::array<const char*, kIdentityCount> kIdentityVariables = {
     "GITHUB_REPOSITORY", "GITHUB_EVENT_NAME", "GITHUB_REF",         "GITHUB_WORKFLOW",
@@ -66,6 +66,7 @@ RawClaims read_claims(const Environment& environment, std::string_view client,
   read_first(Claim::labels, Claim::labels_variable, names.labels, {"NODESLOT_LABELS"});
   read_first(Claim::node_count, Claim::node_count_variable, names.node_count,
              {"NODESLOT_NODE_COUNT"});
+  read(Claim::launch, kLaunchVariable);
   // Names this common mean a node count only inside a workflow.
   if (value_of("GITHUB_ACTIONS") == "true") {
     read_first(Claim::node_count, Claim::node_count_variable, names.node_count, {"NODE_COUNT"});

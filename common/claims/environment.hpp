@@ -36,9 +36,10 @@ enum class Claim : uint8_t {
   labels_variable,
   client,
   in_job,  // SLURM_JOB_ID
+  launch,  // which `nodeslot run` wraps the client
 };
 constexpr size_t kIdentityCount = static_cast<size_t>(Claim::tracking_id) + 1;
-constexpr size_t kClaimCount = static_cast<size_t>(Claim::in_job) + 1;
+constexpr size_t kClaimCount = static_cast<size_t>(Claim::launch) + 1;
 
 // The claim's name on the wire and in the job record.
 std::string_view claim_name(Claim claim);
@@ -74,6 +75,8 @@ using Environment = std::function<const char*(const char*)>;
 // An overlong value is cut to one byte over its limit, so the controller still sees it as such.
 RawClaims read_claims(const Environment& environment, std::string_view client,
                       const VariableNames& names = {});
+
+constexpr const char* kLaunchVariable = "NODESLOT_LAUNCH_ID";
 
 // All claims share one variable, so setting it replaces every claim of an outer job.
 constexpr const char* kClaimsVariable = "NODESLOT_CLAIMS";

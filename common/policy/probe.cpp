@@ -2,23 +2,26 @@
 
 #include <fmt/core.h>
 
-#include "common/base/text.hpp"
-
 namespace nodeslot {
 namespace {
 
 constexpr std::string_view kAnswerStart = "nodeslot-state:";
+constexpr std::string_view kRefusalStart = "nodeslot-refused: ";
 
 }  // namespace
 
 std::string format_plugin_state(const PluginState& state) {
   const auto& spank = state.claims_came_by_spank;
-  return fmt::format("{} release={} format={} policy={} watched_until={}{}", kAnswerStart,
-                     state.release, state.newest_format,
-                     state.digest ? std::to_string(*state.digest) : "none", state.watched_until,
-                     !spank   ? ""
-                     : *spank ? " spank=yes"
-                              : " spank=no");
+  std::string text =
+      fmt::format("{} release={} format={} policy={} watched_until={}{}", kAnswerStart,
+                  state.release, state.newest_format,
+                  state.digest ? std::to_string(*state.digest) : "none", state.watched_until,
+                  !spank   ? ""
+                  : *spank ? " spank=yes"
+                           : " spank=no");
+  for (const std::string& refusal : state.refusals)
+    text.append("\n").append(kRefusalStart).append(refusal);
+  return text;
 }
 
 std::optional<PluginState> find_plugin_state(std::string_view messages) {
@@ -36,6 +39,10 @@ std::optional<PluginState> find_plugin_state(std::string_view messages) {
     if (key == "spank") state.claims_came_by_spank = value == "yes";
     if (key == "watched_until")
       state.watched_until = static_cast<int64_t>(parse_whole(value).value_or(0));
+  }
+  for (const std::string& line : split(messages, '\n')) {
+    if (const size_t at = line.find(kRefusalStart); at != std::string::npos)
+      state.refusals.push_back(line.substr(at + kRefusalStart.size()));
   }
   return state;
 }

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/text.hpp"
+
 namespace nodeslot {
 
 // The cluster's name follows, since a federation shows a test job to all its clusters.
@@ -22,6 +24,7 @@ struct PluginState {
   std::optional<uint64_t> digest;                 // of the policy in force, if there is one
   int64_t watched_until = 0;                      // a watcher has promised another tick by then
   std::optional<bool> claims_came_by_spank = {};  // those of this probe
+  Strings refusals = {};  // lately, of the launch that the probe has as its comment
 
   bool operator==(const PluginState&) const = default;
 };

@@ -106,7 +106,8 @@ Record make_record(const Decision& decision, Claims claims, int64_t now) {
           .identity = std::move(claims.identity),
           .parent_job = claims.parent_job,
           .replaced_account = std::string(placement.replaced_account),
-          .replaced_qos = std::string(placement.replaced_qos)};
+          .replaced_qos = std::string(placement.replaced_qos),
+          .launch = std::move(claims.launch)};
 }
 
 std::string write_record(std::string_view comment, const Record& record) {
@@ -129,6 +130,7 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.text("would_refuse", record.would_refuse);
   out.text("replaced_account", record.replaced_account);
   out.text("replaced_qos", record.replaced_qos);
+  out.text("launch", record.launch);
   if (record.component) out.number("component", record.component);
   if (record.parent_job) out.number("parent_job", record.parent_job);
   for (size_t i = 0; i < kIdentityCount; ++i) {

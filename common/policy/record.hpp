@@ -33,6 +33,7 @@ struct Record {
   // What the job asked for, if the pool's took its place.
   std::string replaced_account = {};
   std::string replaced_qos = {};
+  std::string launch = {};  // the `nodeslot run` whose launcher submitted it
 
   bool operator==(const Record&) const = default;
 };

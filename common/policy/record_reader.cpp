@@ -37,6 +37,7 @@ struct RecordFields {
     if (field == "would_refuse") record.would_refuse = value;
     if (field == "replaced_account") record.replaced_account = value;
     if (field == "replaced_qos") record.replaced_qos = value;
+    if (field == "launch") record.launch = value;
     for (size_t i = 0; i < kIdentityCount; ++i) {
       if (field == claim_name(static_cast<Claim>(i))) record.identity.values.at(i) = value;
     }

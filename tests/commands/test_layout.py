@@ -20,7 +20,7 @@ MAY_USE = {
     "cli/slurm": SCHEDULER | {"common/io", "cli/slurm"},
     "cli/provision": SCHEDULER | {"common/io", "cli/provision"},
     "cli": SCHEDULER | {"common/io", "cli/slurm", "cli/provision", "cli", "common/host"},
-    "front": BASE | {"common/io", "cli/slurm", "cli", "front"},
+    "front": BASE | {"common/claims", "common/io", "cli/slurm", "cli", "front"},
     "workflow": BASE | {"common/claims", "common/io", "workflow"},
     "spank_nodeslot": BASE | {"common/claims", "common/host", "spank_nodeslot"},
     "job_submit_nodeslot": POLICY | {"common/host", "job_submit_nodeslot"},

@@ -78,6 +78,7 @@ static void bind_plugin(void) {
 static int set_up(void** state) {
   snprintf(state_folder, sizeof state_folder, "/tmp/nodeslot-test-XXXXXX");
   slurm_conf.state_save_location = mkdtemp(state_folder);
+  slurm_conf.cluster_name = "here";
   mkdir(state_path(""), 0700);
   bind_plugin();
   return 0;
@@ -130,4 +131,29 @@ static int is_managed(void) {
   const int managed = job_submit(&job, GHA, NULL) == SLURM_SUCCESS && job.qos != NULL;
   release_job(&job);
   return managed;
+}
+
+// Whether a job that is too large, from that `nodeslot run`, is refused.
+static inline int refuse_job_of(const char* launch) {
+  char claims[1024];
+  char* variables[] = {claims};
+  snprintf(claims, sizeof claims, "NODESLOT_CLAIMS=v=1,launch=%s", launch);
+  job_desc_msg_t job;
+  blank_job(&job, GHA);
+  job.spank_job_env = variables;
+  job.spank_job_env_size = 1;
+  job.min_nodes = 99;
+  return job_submit(&job, GHA, NULL) == ESLURM_ACCOUNTING_POLICY;
+}
+
+static inline int was_told_of_refusal(uint32_t user, char* launch) {
+  job_desc_msg_t probe;
+  blank_job(&probe, user);
+  probe.name = "nodeslot-probe@here";
+  probe.comment = launch;
+  char* message = NULL;
+  job_submit(&probe, user, &message);
+  const int told = strstr(message, "needs 99 nodes") != NULL;
+  slurm_xfree((void**)&message);
+  return told;
 }

@@ -31,6 +31,7 @@ static void* submit_until_stopped(void* unused) {
     const char* account = result == SLURM_SUCCESS && job.account != NULL ? job.account : "";
     ++by_account[strcmp(account, "ci-h100") == 0 ? 0 : strcmp(account, "ci-h200") == 0 ? 1 : 2];
     release_job(&job);
+    if (!refuse_job_of("a") || !was_told_of_refusal(GHA, "a")) ++by_account[2];
   }
   return NULL;
 }

@@ -123,7 +123,6 @@ static void notices_a_new_policy_by_itself(void** state) {
 }
 
 static void answers_only_a_probe_of_this_cluster(void** state) {
-  slurm_conf.cluster_name = "here";
   init();
   job_desc_msg_t job;
   blank_job(&job, OTHER_USER);
@@ -144,6 +143,18 @@ static void answers_only_a_probe_of_this_cluster(void** state) {
   assert_null(message);
 }
 
+static void tells_a_launch_of_its_own_latest_refusals(void** state) {
+  start_with_policy();
+  assert_true(refuse_job_of("first") && was_told_of_refusal(GHA, "first"));
+  assert_true(refuse_job_of("outer.inner") && was_told_of_refusal(GHA, "outer"));
+  assert_false(was_told_of_refusal(OTHER_USER, "first") || was_told_of_refusal(GHA, "firs") ||
+               was_told_of_refusal(GHA, NULL));
+  char overlong[600] = {0};
+  memset(overlong, 'x', sizeof overlong - 1);
+  for (int i = 0; i < 255; ++i) refuse_job_of(overlong);
+  assert_true(was_told_of_refusal(GHA, "outer.inner") && !was_told_of_refusal(GHA, "first"));
+}
+
 int main(int argc, char** argv) {
   plugin_path = argv[1];
   const struct CMUnitTest tests[] = {
@@ -158,6 +169,7 @@ int main(int argc, char** argv) {
       TEST(starts_from_the_spare_copy),
       TEST(notices_a_new_policy_by_itself),
       TEST(answers_only_a_probe_of_this_cluster),
+      TEST(tells_a_launch_of_its_own_latest_refusals),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,21 @@
+// `nodeslot run` is two processes, so that nothing in Slurm can delay or end the launcher. The
+// front runs the launcher. The *follower* is this command's build for the installed Slurm, with a
+// socket to the front as its stdin, stdout and stderr.
+#pragma once
+
+#include <string_view>
+
+namespace nodeslot {
+
+constexpr const char* kRunSummary = "Run a launcher, log its jobs' waits, and cancel them with it";
+constexpr const char* kFollowerCommand = "follow-launch";
+
+// To the follower, a byte each. If the socket closes first, the front was killed: that means both.
+constexpr char kCancelJobs = 'c';
+constexpr char kLauncherEnded = 'e';
+
+// From the follower, at the start of a line. Any other line is for the log.
+constexpr std::string_view kRefusedLine = "refused: ";
+constexpr std::string_view kWaitedTooLongLine = "waited too long: ";
+
+}  // namespace nodeslot

@@ -1,0 +1,196 @@
+// The half of `nodeslot run` that runs the launcher; see cli/launch/protocol.hpp.
+#include "front/supervisor.hpp"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <sysexits.h>
+
+#include <array>
+#include <chrono>
+
+#include "cli/launch/protocol.hpp"
+#include "common/base/error.hpp"
+#include "common/base/text.hpp"
+#include "common/io/github.hpp"
+#include "front/children.hpp"
+#include "front/run_log.hpp"
+
+namespace nodeslot {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The runner kills a step 10 s after its first signal.
+constexpr auto kLauncherGrace = std::chrono::seconds(8);
+constexpr auto kWholeGrace = std::chrono::milliseconds(9500);
+// For the last look at the queue.
+constexpr auto kFollowerPatience = std::chrono::seconds(5);
+
+// The signals that this process takes in turn, and those that its children get.
+struct Signals {
+  sigset_t for_children{};
+  FileDescriptor arrivals{open_arrivals()};
+
+  int open_arrivals() {
+    sigset_t taken;
+    sigemptyset(&taken);
+    for (const int number : {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGUSR1, SIGUSR2})
+      sigaddset(&taken, number);
+    // Unless under nohup.
+    if (struct sigaction hangup{};
+        sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+      sigaddset(&taken, SIGHUP);
+    sigprocmask(SIG_BLOCK, &taken, &for_children);
+    std::signal(SIGCHLD, SIG_DFL);
+    return signalfd(-1, &taken, SFD_CLOEXEC);
+  }
+};
+
+// Empty at the end of the file.
+std::string read_some(const FileDescriptor& source) {
+  std::string bytes(65536, '\0');
+  bytes.resize(
+      static_cast<size_t>(std::max<ssize_t>(read(source.get(), bytes.data(), bytes.size()), 0)));
+  return bytes;
+}
+
+class Supervisor {
+ public:
+  Supervisor(char** command, const std::string& launch, const std::string& max_wait)
+      : launcher_(start_launcher(command, signals_.for_children)),
+        follower_(try_follower(launch, max_wait)) {}
+
+  int run() {
+    while (!status_ ||
+           ((follower_.channel.get() >= 0 || has_stragglers()) && Clock::now() < leave_at_)) {
+      handle_events();
+      // The runner signals only the step's shell, which dies without passing that on.
+      if (watches_parent_ && getppid() != parent_ && !kill_at_) cancel(SIGTERM);
+      if (kill_at_ && Clock::now() >= *kill_at_) signal_launcher(SIGKILL);
+    }
+    finish();
+    return waited_too_long_ ? EX_TEMPFAIL : status_.value_or(1);
+  }
+
+ private:
+  Child try_follower(const std::string& launch, const std::string& max_wait) {
+    try {
+      return start_follower(launch, max_wait, signals_.for_children);
+    } catch (const Error& error) {
+      log_.say(error.what());
+      return {};
+    }
+  }
+
+  // Processes of a cancelled launcher that are still cleaning up.
+  [[nodiscard]] bool has_stragglers() const {
+    return kill_at_ && launcher_.leads_a_group && kill(-launcher_.pid, 0) == 0;
+  }
+
+  void signal_launcher(int number) const {
+    if (!status_ || has_stragglers()) launcher_.signal(number);
+  }
+
+  void handle_events() {
+    std::array<pollfd, 3> sources = {{{launcher_.channel.get(), POLLIN, 0},
+                                      {follower_.channel.get(), POLLIN, 0},
+                                      {signals_.arrivals.get(), POLLIN, 0}}};
+    poll(sources.data(), sources.size(), 100);
+    if (sources[0].revents != 0) relay_stderr();
+    if (sources[1].revents != 0) hear_follower();
+    if (sources[2].revents != 0) take_signal();
+    if (int status = 0; !status_ && waitpid(launcher_.pid, &status, WNOHANG) > 0)
+      launcher_ended(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+  }
+
+  void relay_stderr() {
+    const std::string bytes = read_some(launcher_.channel);
+    log_.relay(bytes);
+    if (bytes.empty()) launcher_.channel.reset();
+  }
+
+  void take_signal() {
+    signalfd_siginfo info{};
+    if (read(signals_.arrivals.get(), &info, sizeof info) != sizeof info) return;
+    const auto number = static_cast<int>(info.ssi_signo);
+    if (number == SIGINT || number == SIGTERM || number == SIGHUP) cancel(number);
+    if (number == SIGUSR1 || number == SIGUSR2) signal_launcher(number);
+  }
+
+  void hear_follower() {
+    const std::string bytes = read_some(follower_.channel);
+    unread_ += bytes;
+    for (size_t end = 0; (end = unread_.find('\n')) != std::string::npos; unread_.erase(0, end + 1))
+      hear_line(std::string_view(unread_).substr(0, end));
+    if (!bytes.empty()) return;
+    follower_.channel.reset();
+    if (int status = 0; waitpid(follower_.pid, &status, 0) > 0 && status != 0)
+      log_.say("the launcher's jobs are not followed: none is logged, limited or cancelled");
+  }
+
+  void hear_line(std::string_view line) {
+    if (line.starts_with(kRefusedLine)) return log_.refusal(line.substr(kRefusedLine.size()));
+    if (!line.starts_with(kWaitedTooLongLine)) return log_.say(line);
+    if (status_ || kill_at_) return;
+    waited_too_long_ = true;
+    log_.error(line.substr(kWaitedTooLongLine.size()));
+    cancel(SIGTERM);
+  }
+
+  void order(char what) const {
+    [[maybe_unused]] const ssize_t ignored = write(follower_.channel.get(), &what, 1);
+  }
+
+  void cancel(int signal) {
+    signal_launcher(signal);
+    if (kill_at_) return;
+    order(kCancelJobs);
+    kill_at_ = Clock::now() + kLauncherGrace;
+    leave_at_ = std::min(leave_at_, Clock::now() + kWholeGrace);
+  }
+
+  void launcher_ended(int status) {
+    status_ = status;
+    if (status != 0) order(kCancelJobs);
+    order(kLauncherEnded);
+    if (!kill_at_) leave_at_ = Clock::now() + kFollowerPatience;
+    // A shell's background jobs ignore SIGINT.
+    signal_launcher(SIGTERM);
+  }
+
+  void finish() {
+    // One read takes all that a pipe holds, and the next finds its end.
+    for (int reads = 0; reads < 2; ++reads) {
+      if (pollfd rest = {launcher_.channel.get(), POLLIN, 0}; poll(&rest, 1, 0) > 0) relay_stderr();
+    }
+    if (launcher_.channel.get() >= 0) relay_in_background(launcher_.channel, signals_.for_children);
+    if (follower_.channel.get() < 0) return;
+    const bool has_jobs_to_cancel = kill_at_ || status_ != 0;
+    log_.say(has_jobs_to_cancel ? "Slurm is slow or down; the launcher's jobs are cancelled if it "
+                                  "answers within a minute"
+                                : "Slurm is slow or down, so there is no summary");
+    if (!has_jobs_to_cancel) follower_.signal(SIGKILL);
+  }
+
+  RunLog log_;
+  Signals signals_;
+  pid_t parent_ = getppid();
+  // A shell starts a background job with SIGINT ignored, and that job is meant to outlive it.
+  bool watches_parent_ = std::signal(SIGINT, SIG_DFL) != SIG_IGN && under_actions();
+  Child launcher_;
+  Child follower_;
+  std::string unread_;
+  std::optional<int> status_;
+  std::optional<Clock::time_point> kill_at_;  // set by a cancel
+  Clock::time_point leave_at_ = Clock::time_point::max();
+  bool waited_too_long_ = false;
+};
+
+}  // namespace
+
+int supervise(char** command, const std::string& launch, const std::string& max_wait) {
+  return Supervisor(command, launch, max_wait).run();
+}
+
+}  // namespace nodeslot

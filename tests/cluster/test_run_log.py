@@ -1,0 +1,67 @@
+"""What `nodeslot run` shows of a launcher's jobs."""
+
+import re
+
+from launching import *
+
+pytestmark = pytest.mark.usefixtures("usual_policy", "login_node")
+TOO_LARGE = "::error title=nodeslot::Slurm refused a job: this job needs 9 nodes"
+
+
+def test_each_change_of_a_job_that_comes_after_a_helper_is_logged_and_summed_up(launch):
+    blockers = [occupy(4), occupy(3)]
+    step = launch("srun -J import true; sbatch --parsable --wait -J '<b>|::x ##[y]' -N6 --exclusive --wrap 'sleep 2'")
+    step.logs("Needs 6 nodes. Pool h100 has 1 of 8 free")
+    run("scancel", blockers[0])
+    step.logs("Needs 6 nodes. Pool h100 has 5 of 8 free")
+    run("scancel", blockers[1])
+    assert step.status() == 0
+    job_id, log = int(step.read("out")), step.read("log")
+    assert log.count("has 1 of 8 free") == 1 and "(import) has ended (COMPLETED)" in log
+    assert re.search(rf"Job {job_id} \(.*\) is running on 6 nodes, after \d+ s in the queue.\n.*{job_id}.* has ended \(COMPLETED\)", log)
+
+    def recorded():
+        times = run("sacct", "-nXPj", job_id, "-o", "Submit,Start,End", env={"SLURM_TIME_FORMAT": "%s"}).stdout.strip().split("|")
+        return times[-1].isdigit() and [int(each) for each in times]
+
+    submit, start, end = wait_for(recorded)
+    summary = step.read("summary")
+    assert f"| COMPLETED | 6 | {start - submit} s | {end - start} s | {6 * (end - start) / 3600:.3f} |" in summary
+    assert "2 Slurm jobs waited" in summary and "<b>" not in summary and workflow_commands(log + summary) == []
+
+
+def test_it_needs_no_tracking_id(launch):
+    launch("salloc -N2 -H true", env=github(PR, RUNNER_TRACKING_ID="")).logs("Needs 2 nodes. It is held")
+    beside = launch("true", env=github(PR, RUNNER_TRACKING_ID=""))
+    assert beside.status() == 0 and "submitted no job" in beside.read("log")
+
+
+@pytest.mark.parametrize("script", ["sbatch -N9 --wrap true", "salloc -N9 true", "srun -N9 true",
+                                    "printf partial >&2; id=$(sbatch --parsable -N9 --wrap true 2>&1)"])
+def test_a_refusal_is_one_annotation_even_if_the_launcher_swallows_it(launch, script):
+    step = launch(script)
+    assert step.status() == 1 and step.read("out") == ""
+    (command,) = workflow_commands(step.read("log"))
+    assert command.startswith(TOO_LARGE)
+
+
+def test_a_launcher_that_hangs_after_a_refusal_shows_it_and_no_other_does(launch):
+    launch("sbatch -N9 --wrap true 2>/dev/null || sleep 600").logs(TOO_LARGE)
+    other = launch("true")
+    assert other.status() == 0 and workflow_commands(other.read("log")) == []
+
+
+@pytest.mark.parametrize("script", ["sbatch -p none --wrap true", "salloc -p none true", "srun -p none true"])
+def test_slurms_own_refusal_is_an_annotation_too(launch, script):
+    step = launch(script)
+    assert step.status() == 1
+    assert workflow_commands(step.read("log")) == ["::error title=nodeslot::Slurm refused a job: Invalid partition name specified"]
+
+
+def test_the_launcher_runs_while_slurm_is_down_and_is_followed_once_it_is_back(launch, stopped):
+    with stopped("slurmctld"):
+        short = launch("echo ran; exit 3")
+        assert short.status() == 3 and short.read("out") == "ran\n" and "Slurm is slow or down" in short.read("log")
+        step = launch("until sbatch -H --wrap true; do sleep 0.2; done; sleep 600")
+        step.logs("cannot read from slurmctld")
+    step.logs("It is held")
