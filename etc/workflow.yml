@@ -1,6 +1,7 @@
-# A sweep from matrix to sbatch. Until the repository variable NODESLOT_ENABLED is "true", it sends
-# nodeslot no count and no score. Both runners need nodeslot-ci or Slurm's commands, as marked.
-name: Sweep
+# Runs ci/job.sh on Slurm once for each row of ci/matrix.json, such as
+#   {"include": [{"suite": "ddp", "nodes": 4}, {"suite": "unit"}]}
+# Replace your-org with the owner of the nodeslot repository that you use.
+name: GPU tests
 on:
   pull_request:
   push:
@@ -11,41 +12,34 @@ permissions:
 
 jobs:
   plan:
-    runs-on: [self-hosted, linux] # any runner with nodeslot-ci
+    runs-on: ubuntu-latest
     outputs:
-      rows: ${{ steps.rows.outputs.rows }}
+      matrix: ${{ steps.plan.outputs.matrix }}
     steps:
       - uses: actions/checkout@v4
-      - id: rows
-        env:
-          ENABLED: ${{ vars.NODESLOT_ENABLED }}
-          # Through the environment, so that a label is never read as shell code.
-          LABELS: ${{ toJSON(github.event.pull_request.labels.*.name) }}
-        run: |
-          if [ "$ENABLED" = true ]; then
-            # --strict, because NODE_COUNT sizes the job and an estimate must not.
-            rows=$(nodeslot-ci matrix ci/matrix.json --strict \
-              --runners ci/runners.yaml --recipes ci/recipes \
-              --priority-policy ci/ci-priority.yaml \
-              --event-name "$GITHUB_EVENT_NAME" --labels-json "$LABELS")
-          else
-            rows=$(jq -c . ci/matrix.json)
-          fi
-          echo "rows=$rows" >> "$GITHUB_OUTPUT"
+      - id: plan
+        uses: your-org/nodeslot@v0.2.0
+        with:
+          matrix: ci/matrix.json
 
-  bench:
+  test:
     needs: plan
     strategy:
       fail-fast: false
-      matrix:
-        row: ${{ fromJSON(needs.plan.outputs.rows) }}
-    runs-on: ${{ matrix.row.runner }} # a runner on the cluster's login node
-    # Time in Slurm's queue counts against this.
-    timeout-minutes: 1440
-    env:
-      NODE_COUNT: ${{ vars.NODESLOT_ENABLED == 'true' && matrix.row.node-count || '' }}
-      NODESLOT_SCORE: ${{ vars.NODESLOT_ENABLED == 'true' && matrix.row.priority || '' }}
-      NODESLOT_LABELS: ${{ toJSON(github.event.pull_request.labels.*.name) }}
+      max-parallel: 20 # leaves runners for other workflow runs
+      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    runs-on: self-hosted # a runner on the cluster's login node
+    timeout-minutes: 720 # max-wait and the job's run time
     steps:
       - uses: actions/checkout@v4
-      - run: sbatch --wait --job-name="$RUNNER_NAME" ci/job.sh
+      - uses: your-org/nodeslot@v0.2.0
+        env:
+          SUITE: ${{ matrix.suite }}
+        with:
+          nodes: ${{ matrix.node-count }}
+          max-wait: 8h
+          run: |
+            : > job.log
+            sbatch --wait --nodes="$NODESLOT_NODE_COUNT" --job-name="$RUNNER_NAME" --output=job.log ci/job.sh &
+            tail --follow --lines=+1 --pid=$! job.log
+            wait $!

@@ -1,39 +1,103 @@
-"""Runs the shell steps of etc/workflow.yml, with the few expressions that it uses."""
+"""The action, in etc/workflow.yml and as the README has it, run by act on this host."""
 
 import re
 import shutil
+import signal
 
 import pytest
 import yaml
-from harness import *
+from launching import *
 
-WORKFLOW = yaml.safe_load((PROJECT / "etc/workflow.yml").read_text())
-
-
-def evaluate(text, enabled, row):
-    expression = re.fullmatch(r"\$\{\{ (.*) }}", text)[1]
-    if guarded := re.fullmatch(r"vars.NODESLOT_ENABLED == 'true' && matrix.row.(\S+) \|\| ''", expression):
-        return str(row[guarded[1]]) if enabled == "true" else ""
-    return {"vars.NODESLOT_ENABLED": enabled, "toJSON(github.event.pull_request.labels.*.name)": '[\n  "checked"\n]'}[expression]
+pytestmark = [pytest.mark.usefixtures("usual_policy"),
+              pytest.mark.skipif(not shutil.which("act"), reason="act is not installed; see tools/install-conda")]
+EXAMPLE = (PROJECT / "etc/workflow.yml").read_text()
+ACTION = re.search(r"uses: (\S+/nodeslot@\S+)", EXAMPLE)[1]
+LABEL = "'; echo $(touch pwned) \""
+FORK = {"number": 7, "pull_request": {"number": 7, "head": {"repo": {"fork": True}}, "labels": [{"name": LABEL}]}}
 
 
-def run_steps(name, enabled, row=None):
-    definition = WORKFLOW["jobs"][name]
-    for step in definition["steps"]:
-        if "run" in step:
-            variables = {**definition.get("env", {}), **step.get("env", {})}
-            env = {key: evaluate(value, enabled, row) for key, value in variables.items()}
-            run("bash", "-e", "-c", step["run"], user="gha", env=github(PR, env, GITHUB_OUTPUT="output"))
+@pytest.fixture
+def act(tmp_path):
+    """act(workflow, files) starts a fork's pull request, with no `vars`. Gives the process and its log."""
+    action, repository, log = ROOT / "tmp/action", home() / "repository", tmp_path / "log"
+    shutil.rmtree(repository, ignore_errors=True)
+    shutil.copytree(PROJECT / "action", action / "action", dirs_exist_ok=True)
+    for name in ("action.yml", "CMakeLists.txt"):
+        shutil.copy(PROJECT / name, action)
+    program = shutil.copy(shutil.which("act"), action.parent)
+
+    def start(workflow, files):
+        for name, text in {".github/workflows/test.yml": workflow, "event.json": json.dumps(FORK), **files}.items():
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            (repository / name).write_text(text)
+            (repository / name).chmod(0o755)
+        run("chown", "-R", "gha", repository, action)
+        with log.open("w") as file:
+            return spawn(program, "pull_request", "-C", repository, "-e", repository / "event.json", "--no-cache-server",
+                         "--container-daemon-socket=-", "-P", "ubuntu-latest=-self-hosted", "-P", "self-hosted=-self-hosted",
+                         f"--local-repository={ACTION}={action}", user="gha", env={"ACT_DISABLE_VERSION_CHECK": "1"}, log=file), log
+
+    yield start
+    print(log.read_text())
 
 
-@pytest.mark.parametrize("enabled, nodes, score", [("true", 3, 2.999), ("", 1, 0)])
-def test_from_a_matrix_row_to_a_job(usual_policy, enabled, nodes, score):
-    shutil.copytree(PROJECT / "tests/fixtures/ci", home() / "ci", dirs_exist_ok=True)
-    run("chown", "-R", "gha", home())
-    (home() / "ci/job.sh").write_text("#!/bin/sh\necho $SLURM_JOB_ID $SLURM_JOB_NUM_NODES $SLURM_JOB_QOS > result\n")
-    run_steps("plan", enabled)
-    rows = json.loads((home() / "output").read_text().splitlines()[-1].removeprefix("rows="))
-    run_steps("bench", enabled, rows[1])
-    job_id, *got = (home() / "result").read_text().split()
-    assert got == [str(nodes), "ns-h100-pr"]
-    assert record(job_id)["score"] == score
+def example_files(*rows):
+    job = '#!/bin/sh\necho "suite $SUITE: job $SLURM_JOB_ID, $SLURM_JOB_NUM_NODES in $SLURM_JOB_QOS"\n[ $SUITE != failing ]\n'
+    return {"ci/matrix.json": json.dumps({"include": rows}), "ci/job.sh": job}
+
+
+def readme_workflow(**inputs):
+    (step,) = yaml.safe_load(re.search(r"```yml\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)[1])
+    step["with"].update(inputs)
+    return yaml.safe_dump({"on": "pull_request", "jobs": {"test": {"runs-on": "self-hosted", "steps": [{"uses": "actions/checkout@v4"}, step]}}})
+
+
+def test_the_example_sizes_each_row_and_shows_its_wait_and_output(act):
+    blocker = occupy(6)
+    process, log = act(EXAMPLE, example_files({"suite": "ddp", "nodes": 4}, {"suite": "unit"}))
+    wait_for(lambda: "Needs 4 nodes. Pool h100 has 2 of 8 free" in log.read_text(), 90)
+    run("scancel", blocker)
+    assert process.wait(90) == 0
+    found = sorted(re.findall(r"suite (\w+): job \d+, (\d+) in (\S+)", log.read_text()))
+    assert found == [("ddp", "4", "ns-h100-pr"), ("unit", "1", "ns-h100-pr")]
+    assert set(re.findall(r"\| COMPLETED \| (\d+) \|", log.read_text())) == {"1", "4"}
+
+
+@pytest.mark.parametrize("row, message", [
+    ({"suite": "failing"}, "suite failing: job"),
+    ({"suite": "huge", "nodes": 9}, "::error title=nodeslot::Slurm refused a job: this job needs 9 nodes"),
+    ({"suite": "typo", "nodes": "four"}, "'four'"),
+])
+def test_the_example_fails_with_the_cause(act, row, message):
+    process, log = act(EXAMPLE, example_files(row))
+    assert process.wait(90) != 0 and message in log.read_text()
+
+
+def test_the_readmes_step_passes_on_its_size_score_and_labels(act):
+    apply(policy(pr={"when": {"label": LABEL}}))
+    launcher = "#!/bin/sh\necho job=$(sbatch --parsable --wait --wrap true)\n"
+    process, log = act(readme_workflow(score=2.5), {"launch.sh": launcher})
+    assert process.wait(90) == 0
+    placed = record(re.search(r"job=(\d+)", log.read_text())[1])
+    assert (placed["requested_nodes"], placed["score"], placed["tier"]) == (4, 2.5, "pr")
+
+
+def test_max_wait_fails_the_step_and_leaves_no_job(act):
+    process, log = act(readme_workflow(**{"max-wait": "1s"}), {"launch.sh": "#!/bin/sh\nsbatch -H --wait --wrap true\n"})
+    assert process.wait(90) != 0 and "exit status 75" in log.read_text() and alive() == set()
+
+
+def test_a_cancelled_workflow_leaves_no_job(act):
+    process, log = act(readme_workflow(), {"launch.sh": "#!/bin/sh\nsalloc --no-shell\nsleep 600\n"})
+    wait_for(lambda: "is running on 4 nodes" in log.read_text(), 90)
+    process.send_signal(signal.SIGINT)
+    process.wait(90)
+    wait_for(lambda: alive() == set())
+
+
+def test_the_manuals_container_job_reaps_by_an_id_of_its_own(act):
+    (job,) = [yaml.safe_load(block) for block in re.findall(r"```yml\n(.*?)```", (PROJECT / "docs/workflows.md").read_text(), re.S)
+              if "container:" in block]
+    del job["container"]
+    process, log = act(yaml.safe_dump({"on": "pull_request", "jobs": {"test": job}}), {"launch.sh": "#!/bin/sh\nsalloc --no-shell\n"})
+    assert process.wait(90) == 0 and "Cancelled job" in log.read_text() and alive() == set()
