@@ -35,7 +35,7 @@ static const char* open_build(const char* path) {
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (library == NULL) return dlerror();
   const struct nodeslot_build* found = dlsym(library, NODESLOT_BUILD_SYMBOL);
-  if (found == NULL) return "it is no build of this plugin";
+  if (found == NULL) return "it is not a build of this plugin";
   if (found->slurm_version >> 8 != plugin_version >> 8) return "it is built for another release";
   const char* changed = found->changed_struct();
   if (changed != NULL) {

@@ -127,7 +127,7 @@ void carry_out(Site& site, const Changes& changes, const ApplyLock& turn, Replan
   }
   site.accounting = load_accounting(site.cluster.name());
   if (const Changes left = replan(); !left.empty()) {
-    fail("slurmdbd did not take `sacctmgr {}`", command_text(left.front(), site));
+    fail("`sacctmgr {}` had no effect in slurmdbd", command_text(left.front(), site));
   }
 }
 

@@ -50,7 +50,7 @@ std::optional<LoadedPolicy> examine_state(const LocalConfig& config, Findings& f
     return std::nullopt;
   }
   examine(findings, Level::warning, "active-damaged",
-          "nodeslot apply; until then the spare copy serves",
+          "nodeslot apply; until then the backup copy of the policy is used",
           [&] { read_active_policy(state->files().active); });
   if (active->policy.protects_any() && !state->is_watched(std::time(nullptr))) {
     const std::vector<Pool>& pools = active->policy.pools;

@@ -68,7 +68,8 @@ int run_init(const std::string& policy_path, const InitOptions& options) {
           "# Needed only for enforce mode. With it, every user of the cluster needs an account:\n");
     if (line.starts_with("PriorityWeightQOS"))
       fmt::print(
-          "# Sets the tiers further apart than the site's other weights span. It applies to every "
+          "# Large enough that a job's tier outweighs its other priority factors. It applies to "
+          "every "
           "QoS:\n");
     fmt::print("{}\n", line);
   }

@@ -42,7 +42,7 @@ void remove_all(const Purge& purge, const StateFolder& state) {
     for (const Strings& command : purge.commands) change_accounting(command);
     // sacctmgr can report success for a change that it refused.
     if (const Purge left = plan_purge(state); !left.commands.empty())
-      fail("slurmdbd did not take `sacctmgr {}`", printable(shell_line(left.commands.front())));
+      fail("`sacctmgr {}` had no effect in slurmdbd", printable(shell_line(left.commands.front())));
   } catch (const Error& error) {
     fail("{}\npurge stopped part way; fix the cause and run it again to finish", error.what());
   }

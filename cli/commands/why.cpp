@@ -49,10 +49,10 @@ std::optional<std::string> replaced(const Job& job, std::string Record::*field) 
 std::string paragraph(const Answer& answer) {
   std::string text = answer.text.in_full();
   if (const auto account = replaced(*answer.job, &Record::replaced_account)) {
-    text += fmt::format(" It asked for account {}, which the pool's replaced.", quote(*account));
+    text += fmt::format(" It asked for account {}, and got the pool's instead.", quote(*account));
   }
   if (const auto qos = replaced(*answer.job, &Record::replaced_qos)) {
-    text += fmt::format(" It asked for QoS {}, which its tier's replaced.", quote(*qos));
+    text += fmt::format(" It asked for QoS {}, and got its tier's instead.", quote(*qos));
   }
   if (const auto url = url_of(*answer.job)) text += " Run: " + *url;
   return text;
@@ -93,7 +93,7 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
 int run_why(const WhyOptions& options) {
   const std::string tracking_id = read_claims(std::getenv, "")[Claim::tracking_id];
   if (options.job.empty() && tracking_id.empty()) {
-    fail("{} is not set, so this is no GitHub job; name one, as in `nodeslot why 1234`",
+    fail("{} is not set, so this is not a GitHub job; give a job id, as in `nodeslot why 1234`",
          identity_variable(Claim::tracking_id));
   }
   // So that it can be started just before a salloc or srun, which blocks.

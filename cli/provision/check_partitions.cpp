@@ -95,7 +95,7 @@ void check_access(const Site& site, const Pool& pool, const Partition& partition
   const auto report = [&](std::string check, std::string_view kind, bool by_allow,
                           const std::string& names) {
     findings.add(fatal_for(pool), std::move(check),
-                 fmt::format("partition {}'s {}{} shuts out {}, so pool {}'s jobs could not start",
+                 fmt::format("partition {}'s {}{} excludes {}, so pool {}'s jobs could not start",
                              partition.name, by_allow ? "Allow" : "Deny", kind, names, pool.name),
                  by_allow ? fmt::format("add {} to its Allow{} in slurm.conf", names, kind)
                           : fmt::format("take {} out of its Deny{} in slurm.conf", names, kind));

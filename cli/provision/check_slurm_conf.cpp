@@ -66,7 +66,7 @@ void check_scheduler(const Site& site, Findings& findings) {
                     "others' jobs can wait beside idle nodes",
                     waiting, depth),
         fmt::format("set default_queue_depth={} in SchedulerParameters; or use `order: runs`, "
-                    "under which the watcher keeps a long queue out of its sight",
+                    "under which the watcher defers the back of a long queue",
                     std::max<uint64_t>(2000, 2 * waiting)));
   }
   if (contains(parameters, "bf_licenses") && site.policy.protects_any()) {

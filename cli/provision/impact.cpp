@@ -46,10 +46,11 @@ void check_queued_jobs(const Site& site, const Pool& pool, Findings& findings) {
     stranded.push_back(fmt::format("{} ({} nodes)", waiter.id, waiter.nodes));
   }
   if (!stranded.empty()) {
-    findings.add(Level::warning, "jobs-stranded",
-                 fmt::format("pool {}'s caps strand {}, which would wait for ever: {}", pool.name,
-                             counted(stranded.size(), "pending job"), first_few(stranded)),
-                 "cancel them, or let them start first");
+    findings.add(
+        Level::warning, "jobs-stranded",
+        fmt::format("pool {}'s caps are too small for {}, which would wait for ever: {}", pool.name,
+                    counted(stranded.size(), "pending job"), first_few(stranded)),
+        "cancel them, or let them start first");
   }
   if (uncounted > 0) {
     findings.add(Level::note, "jobs-uncounted",

@@ -39,14 +39,14 @@ void check_plugin_took(uint64_t digest, const std::optional<PluginState>& plugin
   if (!plugin) {
     findings.add(
         Finding::Level::note, "job-submit-silent",
-        "the plugin in slurmctld does not say whether it took the active policy; it may "
-        "be from an older release, or inert and capping no job, which nodeslot doctor tells",
+        "the plugin in slurmctld does not say whether it loaded the active policy; it may "
+        "be from an older release, or inert and capping no job; nodeslot doctor says which",
         kFixSilence);
   } else if (plugin->digest != digest) {
     findings.add(
         Finding::Level::broken, "policy-not-loaded",
         fmt::format(
-            "the plugin in slurmctld (release {}) did not take the active policy, so {}",
+            "the plugin in slurmctld (release {}) did not load the active policy, so {}",
             plugin->release,
             plugin->digest ? "an earlier policy still places the jobs" : "jobs pass untouched"),
         "look for `nodeslot:` in slurmctld's log, which gives the cause; after an upgrade, restart "

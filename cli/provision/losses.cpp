@@ -185,7 +185,7 @@ std::string how_to_keep(const Pool& pool, const FormerPlace& origin, const Loss&
                         term.option.ends_with("PerAccount");
   return fmt::format(
       "give each tier `{}`{}", qos_line(line),
-      is_total && pool.tiers.size() > 1 ? "; Slurm counts it for each tier apart" : "");
+      is_total && pool.tiers.size() > 1 ? "; Slurm counts it separately for each tier" : "");
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ bool check_tier_order(const Site& site, const Pool& pool, Findings& findings) {
   findings.add(
       Level::warning, "order-tier",
       fmt::format("in pool {} a lower tier can overtake a higher: tiers are {:.0f} priority "
-                  "points apart, and score, size{} and the site's weights span {:.0f}",
+                  "points apart, and score, size{} and the site's other weights can add {:.0f}",
                   pool.name, steps.share * static_cast<double>(weight),
                   pool.uses_gates() ? ", the watcher" : "", steps.rest),
       steps.weight_needed() <= possible
@@ -104,7 +104,8 @@ std::string start_order(const Pool& pool) {
                                                           : "";
   std::string slurms = fmt::format("by tier, score, {}then arrival", size);
   if (pool.order == Order::jobs) return slurms;
-  return "by tier, score, then the workflow run that needs least; with no watcher, " + slurms;
+  return "by tier, score, then the workflow run with the least work left; with no watcher, " +
+         slurms;
 }
 
 void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {

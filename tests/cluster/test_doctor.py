@@ -92,6 +92,6 @@ def test_drift_in_the_cluster(undo):
 
 def test_an_active_policy_that_is_damaged_or_withdrawn():
     ACTIVE.write_text("{")
-    assert "the spare copy serves" in finding("active-damaged", status=0)
+    assert "the backup copy of the policy is used" in finding("active-damaged", status=0)
     run("nodeslot", "disable")
     assert "jobs pass untouched" in finding("no-policy", status=1)

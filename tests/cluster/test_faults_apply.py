@@ -116,7 +116,7 @@ def test_apply_and_doctor_say_when_the_plugin_did_not_take_the_policy(tmp_path, 
     env = after_each_change(tmp_path, f"chmod 600 {ACTIVE}.next")
     for result in run(*APPLY, env=env, check=False), run(*APPLY, check=False):
         assert result.returncode == 1 and "Applied" not in result.stdout
-        assert "did not take the active policy, so an earlier policy still places the jobs" in result.stderr
+        assert "did not load the active policy, so an earlier policy still places the jobs" in result.stderr
     assert record(sbatch("-H"))["pool_cap"] == 7
     assert "policy-not-loaded" in run("nodeslot", "doctor", check=False).stdout
     ACTIVE.chmod(0o644)

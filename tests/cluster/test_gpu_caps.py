@@ -42,7 +42,7 @@ def test_a_job_that_fits_only_outside_the_window_waits(usual_policy):
     assert account_limits() == {"node=2"} and plan(lowered).returncode == 0
     job_id = sbatch("-N3")
     wait_for(lambda: job(job_id)["Reason"] == "AssocGrpNodeLimit")
-    assert "strand" not in plan(lowered).stdout
+    assert "wait for ever" not in plan(lowered).stdout
     assert "needs 9 nodes, but pool h100 is capped at 8" in refused("sbatch", "-N9", *FOREVER, user="gha-release", env=github(RELEASE))
     apply(policy())
     wait_state(job_id, "RUNNING")

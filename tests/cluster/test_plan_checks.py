@@ -45,7 +45,7 @@ def test_a_partition_qos_that_overrides_a_cap(undo, limit, named):
 def test_a_partition_that_shuts_the_pool_out(undo, key, value, default, named):
     run("scontrol", "update", "partition=gpu", f"{key}={value}")
     undo("scontrol", "update", "partition=gpu", f"{key}={default}")
-    assert f"partition gpu's {key} shuts out {named}," in blocked()
+    assert f"partition gpu's {key} excludes {named}," in blocked()
 
 
 def test_a_lower_cap_names_the_jobs_that_it_strands():

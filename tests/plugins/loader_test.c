@@ -100,7 +100,7 @@ static void refuses_a_build_that_lacks_a_symbol(void** state) {
 
 static void refuses_another_library(void** state) {
   shell("cp '%s' %s", SLURMS_PLUGIN, build);
-  expect_inert("no build of this plugin");
+  expect_inert("not a build of this plugin");
 }
 
 static void refuses_a_larger_descriptor(void** state) {

@@ -191,7 +191,8 @@ TEST(Checks, TheOrderOfRunsIsGivenWithAndWithoutTheWatcher) {
   Findings findings;
   check_order(site, findings);
   EXPECT_EQ(findings.all.at(0).message,
-            "pool h100 starts jobs by tier, score, then the workflow run that needs least; with no "
+            "pool h100 starts jobs by tier, score, then the workflow run with the least work left; "
+            "with no "
             "watcher, by tier, score, fewer nodes, then arrival");
 }
 
