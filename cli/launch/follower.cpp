@@ -19,9 +19,9 @@ namespace {
 
 // Paces a question to slurmctld: often after a change, and seldom in a long wait, since every
 // runner of the cluster may be asking.
-class Pace {
+class PollPace {
  public:
-  explicit Pace(std::chrono::seconds longest) : longest_(longest) {}
+  explicit PollPace(std::chrono::seconds longest) : longest_(longest) {}
 
   void restart() { due_ = since_ = Clock::now(); }
 
@@ -139,9 +139,9 @@ class Follower {
   std::string problem_;      // since the last good look
   bool is_cancelling_ = false;
   bool has_ended_ = false;
-  Pace looks_{std::chrono::seconds(5)};
-  Pace explanations_{std::chrono::seconds(30)};
-  Pace probes_{std::chrono::seconds(60)};
+  PollPace looks_{std::chrono::seconds(5)};
+  PollPace explanations_{std::chrono::seconds(30)};
+  PollPace probes_{std::chrono::seconds(60)};
 };
 
 }  // namespace
