@@ -54,7 +54,7 @@ LocalConfig load_local_config() {
   const std::string& name = settings["slurmuser"];
   const passwd* user = getpwnam(name.c_str());
   const auto uid = user != nullptr ? user->pw_uid : parse_whole(name);
-  if (!uid) fail("slurm.conf's SlurmUser {} is no user on this host", quote(name));
+  if (!uid) fail("slurm.conf's SlurmUser {} does not exist on this host", quote(name));
   LocalConfig config;
   config.state_save_location = settings["statesavelocation"];
   config.slurm_uid = static_cast<uint32_t>(*uid);

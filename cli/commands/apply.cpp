@@ -137,7 +137,7 @@ void wait_for_controller(const Policy& policy) {
   for (Strings unknown; !(unknown = unknown_to_controller(policy)).empty();) {
     if (std::chrono::steady_clock::now() > deadline) {
       fail(
-          "slurmctld has not heard of {} from slurmdbd; check that slurmdbd can reach it, and "
+          "slurmctld has not received {} from slurmdbd; check that slurmdbd can reach it, and "
           "restart slurmctld",
           unknown.front());
     }

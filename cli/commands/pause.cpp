@@ -71,7 +71,7 @@ void wait_for_pause_state(const Pool& pool, bool paused) {
   LimitReader reader;
   while (is_paused(pool, reader.read({pool.account}).limits) != paused) {
     if (std::chrono::steady_clock::now() > deadline) {
-      fail("slurmctld has not heard of the change from slurmdbd; check that slurmdbd can reach it");
+      fail("slurmctld has not received the change from slurmdbd; check that slurmdbd can reach it");
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
   }

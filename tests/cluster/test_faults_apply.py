@@ -59,7 +59,7 @@ def test_apply_publishes_no_qos_that_slurmctld_has_not_heard_of(tmp_path, stoppe
         result = run(*APPLY, check=False)
     finally:
         run("ip", "rule", "del", "priority", "5")
-    assert result.returncode == 1 and "slurmctld has not heard of ns-h100-unheard" in result.stderr
+    assert result.returncode == 1 and "slurmctld has not received ns-h100-unheard" in result.stderr
     assert ACTIVE.read_text() == before
     restart_controller()
     run(*APPLY)
