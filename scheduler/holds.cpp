@@ -176,11 +176,15 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
   const auto reserved = std::find_if(turns.begin(), turns.end(), [](const Turn& turn) {
     return turn.verdict == Verdict::reserved;
   });
+  // What sets a job aside can pass in a moment, so none is let through behind a protected job.
+  const auto first_protected = std::find_if(turns.begin(), reserved, [&](const Turn& turn) {
+    return turn.waiter == holds.protected_waiter;
+  });
   for (auto turn = turns.begin(); turn != turns.end(); ++turn) {
     if (turn->verdict == Verdict::starts) {
       holds.in_order.push_back(turn->waiter);
     } else if (!queue.waiters[turn->waiter].may_be_held ||
-               (turn->verdict == Verdict::set_aside && turn < reserved)) {
+               (turn->verdict == Verdict::set_aside && turn < first_protected)) {
       // Slurm may know better, and keeps such a job's place among other users' jobs.
       holds.unordered.push_back(turn->waiter);
     }

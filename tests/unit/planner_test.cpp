@@ -28,6 +28,19 @@ TEST_F(Planner, OthersStayBehindTheGateUntilTheProtectedJobHasStarted) {
   EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
 }
 
+TEST_F(Planner, AJobThatIsSetAsideForAMomentCannotTakeTheRoomOfOneThatIsStarting) {
+  Job& blocker = run(submit("pr", 1, 900));
+  submit("pr", 6, 500);
+  tick();
+  blocker.state = Job::State::ended;
+  Job& small = submit("pr", 1);
+  // Slurm says this of a job submitted just after a restart, until the nodes have registered.
+  small.reason = "ReqNodeNotAvail";
+  tick();
+  EXPECT_TRUE(has_gate(small.licences));
+  EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
+}
+
 TEST_F(Planner, NoSmallerJobIsLetThroughWhileALargerOneHasYetToStart) {
   const Job& large = submit("release", 8, 500);
   submit("release", 2, 400);
