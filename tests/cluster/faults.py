@@ -1,5 +1,7 @@
 """What the fault tests share."""
 
+import shutil
+
 from harness import *
 
 
@@ -30,6 +32,6 @@ class Load:
 def after_each_change(folder, action):
     """Gives an environment in which shell code `action` runs after each change that apply makes in slurmdbd."""
     shim = folder / "sacctmgr"
-    shim.write_text(f'#!/bin/sh\n/usr/bin/sacctmgr "$@" || exit\n[ "$1" != -i ] || {action}\n')
+    shim.write_text(f'#!/bin/sh\n{shutil.which("sacctmgr")} "$@" || exit\n[ "$1" != -i ] || {action}\n')
     shim.chmod(0o755)
     return {"PATH": f"{folder}:{os.environ['PATH']}"}

@@ -86,8 +86,9 @@ def test_the_real_slurmctld_under_valgrind():
     restart_controller()
     text = log.read_text()
     assert "ERROR SUMMARY" in text
-    # Slurm has reports of its own.
-    assert not [report for report in re.split(r"==\d+== \n", text) if "nodeslot" in report and " at 0x" in report]
+    # Slurm has reports of its own, and may exit with threads alive, whose thread-local data glibc has yet to free.
+    reports = [report for report in re.split(r"==\d+== \n", text) if "nodeslot" in report and " at 0x" in report]
+    assert not [report for report in reports if not ("possibly lost" in report and "__tls_get_addr" in report)]
 
 
 def test_a_tick_of_the_watcher_loses_no_memory():

@@ -49,7 +49,7 @@ def test_configless_clients(slurm_conf):
 
 
 def test_submission_through_slurmrestd():
-    (folder,) = Path("/usr/lib").glob("*/slurm-wlm")
+    folder = Path(SLURM_CONF.read_text().split("PluginDir=")[1].split(":")[0])
     version = max(path.stem[-7:] for path in [*folder.glob("openapi_v0_0_*"), *folder.glob("data_parser_v0_0_*")]).replace("_", ".")
 
     def submit(**variables):

@@ -31,11 +31,16 @@ def test_install_honours_destdir_and_prefix(cli, tmp_path):
     cli("cmake", "--install", BUILD, "--prefix", "/usr", env={"DESTDIR": str(tmp_path / "stage")})
     staged = files_under(tmp_path / "stage")
     assert {"usr/bin/nodeslot", "usr/bin/nodeslot-ci", "usr/share/man/man5/nodeslot.yaml.5"} <= staged
-    assert len([name for name in staged if re.fullmatch(r"usr/lib/.*/slurm-wlm/\w+_nodeslot.so", name)]) == 2
+    sites_slurm = re.search(r"^SLURM_ROOT:\w+=/?(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
+    plugins = f"{sites_slurm}/lib(64)?/slurm" if sites_slurm else "usr/lib/.*/slurm-wlm"
+    assert len([name for name in staged if re.fullmatch(rf"{plugins}/\w+_nodeslot.so", name)]) == 2
 
     cli("cmake", "--install", BUILD, "--prefix", "/opt/own", env={"DESTDIR": str(tmp_path / "other")})
     own = tmp_path / "other/opt/own"
-    assert "lib/slurm/job_submit_nodeslot.so" in files_under(own) and len(files_under(own)) == len(files_under(tmp_path / "other"))
+    if sites_slurm:
+        assert files_under(tmp_path / "other" / sites_slurm) == files_under(tmp_path / "stage" / sites_slurm)
+    else:
+        assert "lib/slurm/job_submit_nodeslot.so" in files_under(own) and len(files_under(own)) == len(files_under(tmp_path / "other"))
     assert "ExecStart=/opt/own/bin/nodeslot watch" in (own / "lib/systemd/system/nodeslot-watch.service").read_text()
     assert re.fullmatch(r"nodeslot \S+ \(built for Slurm \d\d\.\d\d\.\d+\)\n", cli(own / "bin/nodeslot", "--version").stdout)
 
