@@ -13,7 +13,8 @@ def test_slurm_holds_gpu_caps_and_a_sites_own_limit_stays():
     assert account_limits() == {"node=8", "gres/gpu=3"} and plan(capped).returncode == 0
     assert "needs 4 GPUs, but pool h100 is capped at 3" in refused("sbatch", "-N2", "--gres=gpu:2", *FOREVER, env=github(PR))
     assert "needs 3 GPUs, but tier default of pool h100 is capped at 2" in refused("sbatch", "-n3", "--gpus-per-task=1", *FOREVER)
-    wait_state(sbatch("--gres=gpu:2", "--gpus-per-node=2"), "RUNNING")
+    # GPUs that are asked for in two ways count once. Newer releases of sbatch refuse --gres with --gpus-per-node.
+    wait_state(sbatch("--gres=gpu:2", "--gpus-per-node=2" if slurm_version() < (26, 5) else "--gpus=2"), "RUNNING")
     over_tier = sbatch("--gpus=1", user="gha-release")
     wait_for(lambda: job(over_tier)["Reason"] == "MaxGRESPerAccount")
     run("scancel", over_tier)
