@@ -21,7 +21,9 @@ def test_a_protected_job_gets_every_node_that_is_freed(watcher, content, width, 
     stream = Stream(width)
     large = sbatch(*size, "--exclusive", **BIG)
     wait_for(gates)
-    stream.endings_before(large, nodes - 1)
+    # A version 1 policy allows het jobs, even where Slurm then lets another job past the cap.
+    past_the_cap = nodes_in_use() - width if MISCOUNTS_HET_JOBS and ":" in size else 0
+    stream.endings_before(large, nodes - 1 + past_the_cap)
     wait_state(large, "RUNNING")
     wait_for(lambda: nodes_in_use() == width)
 
