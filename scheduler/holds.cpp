@@ -116,6 +116,12 @@ class Endings {
     return keeps_its_place;
   }
 
+  // Whether the whole line starts on any one ending, so that more endings cannot reorder it.
+  [[nodiscard]] bool any_one_starts_all() const {
+    return std::none_of(futures_.begin() + 1, futures_.end(),
+                        [](const Future& future) { return future.has_waiter; });
+  }
+
  private:
   struct Future {
     Capacity capacity;
@@ -123,7 +129,7 @@ class Endings {
   };
 
   int64_t now_;
-  std::vector<Future> futures_;
+  std::vector<Future> futures_;  // the first has no ending
 };
 
 // The reserved job, and the next in rank for as long as they cannot take its room. Slurm starts
@@ -150,19 +156,24 @@ void add_successors(const Queue& queue, const Schedule& schedule, std::span<cons
   if (head.is_overdue && last->nodes > 1) return;
   Endings endings(queue, schedule, now);
   endings.append(last->demand);
-  size_t count = 0;
+  std::vector<const Waiter*> ahead{last};
   for (const Turn& turn : turns.subspan(1)) {
     if (!is_left_waiting(turn)) continue;
     const Waiter& next = queue.waiters[turn.waiter];
-    if (++count > kMaxSuccessors || last->tasks > 1 || is_het(queue, next)) return;
+    if (ahead.size() > kMaxSuccessors || last->tasks > 1 || is_het(queue, next)) return;
     if (next.tier_priority != last->tier_priority || next.score != last->score ||
         could_displace_a_start(next))
       return;
-    // Two endings within a tick could still let it by, which an overdue job must not risk.
-    if (!endings.append(next.demand) || (head.is_overdue && !needs_all_of(queue, next, *last)))
+    // Two endings within a tick could let a smaller job by, which is harmless only inside a run.
+    const auto could_be_wronged = [&](const Waiter* earlier) {
+      return !needs_all_of(queue, next, *earlier) &&
+             (head.is_overdue ||
+              (earlier->origin.run != next.origin.run && !endings.any_one_starts_all()));
+    };
+    if (std::any_of(ahead.begin(), ahead.end(), could_be_wronged) || !endings.append(next.demand))
       return;
     line.push_back(turn.waiter);
-    last = &next;
+    ahead.push_back(last = &next);
   }
 }
 

@@ -73,15 +73,25 @@ TEST_F(RunOrder, SuccessorsAreLetThroughOnlyWhereTheyCannotStartOutOfTurn) {
   const uint32_t first = submit("release", 3, 80'000).id;
   const uint32_t second = submit("release", 1, 60'000).id;
   const uint32_t third = submit("release", 6, 40'000).id;
-  const uint32_t behind = submit("release", 1, 20'000).id;
+  submit("release", 1, 20'000);
   submit("pr", 6, 10'000);
-  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second, third, behind));
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second, third));
   job(second).priority = 0;
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, third));
   tick();
   EXPECT_GT(job(first).priority, job(third).priority);
   pool.protect_after = 60;
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first));
+}
+
+TEST_F(RunOrder, TwoEndingsWithinATickCannotLetAnotherRunTakeTheRoom) {
+  pool.protect_after = std::nullopt;
+  for (const uint32_t nodes : {1, 1, 2, 2, 2}) run(submit("release", nodes, 10, 1));
+  const uint32_t first = submit("release", 4, 80'000, 2).id;
+  const uint32_t same_run = submit("release", 3, 80'000, 2).id;
+  const uint32_t as_large = submit("release", 4, 40'000, 3).id;
+  submit("release", 3, 40'000, 3);
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, same_run, as_large));
 }
 
 TEST_F(RunOrder, TheDeepQueueIsParkedAndKeepsItsPlace) {
