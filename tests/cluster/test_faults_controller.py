@@ -50,7 +50,8 @@ def test_a_damaged_active_policy_also_across_a_restart(damage):
 
 
 def test_failover_to_a_backup(slurm_conf):
-    slurm_conf(SlurmctldHost="sandbox(127.0.0.1)\nSlurmctldHost=backup(127.0.0.2)", SlurmctldTimeout=3,
+    # Under 4 s, slurmctld replaces its heartbeat file without a pause. A kill can then leave none, and no backup takes over.
+    slurm_conf(SlurmctldHost="sandbox(127.0.0.1)\nSlurmctldHost=backup(127.0.0.2)", SlurmctldTimeout=4,
                CommunicationParameters="NoCtldInAddrAny")
     run("scontrol", "reconfigure")
     wait_answering()

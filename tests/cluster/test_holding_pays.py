@@ -123,9 +123,12 @@ def test_a_job_that_has_room_and_does_not_start_is_given_up(watcher):
     # A count of features is beyond the planner, and Slurm's reason for this wait is only Resources.
     run("scontrol", "update", "nodename=n12", "AvailableFeatures=rare")
     running("-w", "n12", "--exclusive", "--time=600", user="researcher")
+    # Waiting for this job shuts the gate, or Slurm could start the small one before the watcher saw it.
+    blocker = running("--exclusive", "--time=3", **BIG)
     stuck = sbatch("-N8", "--exclusive", "--constraint=[rare*1]", **BIG)
-    tick_when_due(stuck)
-    small = sbatch("--exclusive", "--time=5", env=github(RELEASE, NODESLOT_SCORE=5), user="gha-release")
     watcher(interval=0.2)
+    wait_for(gates)
+    small = sbatch("--exclusive", "--time=5", env=github(RELEASE, NODESLOT_SCORE=5), user="gha-release")
+    run("scancel", blocker)
     wait_state(small, "RUNNING")
     assert "It had room and Slurm did not start it" in why(stuck)
