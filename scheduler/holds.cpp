@@ -191,6 +191,13 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
   const auto first_protected = std::find_if(turns.begin(), reserved, [&](const Turn& turn) {
     return turn.waiter == holds.protected_waiter;
   });
+  for (auto turn = turns.begin(); holds.level && turn != first_protected; ++turn) {
+    const Waiter& waiter = queue.waiters[turn->waiter];
+    if (!waiter.is_locked_out || queue.pool->tiers[waiter.tier].priority > *holds.level) continue;
+    Holds none;
+    none.locked_out_waiter = turn->waiter;
+    return none;
+  }
   for (auto turn = turns.begin(); turn != turns.end(); ++turn) {
     if (turn->verdict == Verdict::starts) {
       holds.in_order.push_back(turn->waiter);

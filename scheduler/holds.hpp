@@ -15,6 +15,8 @@ struct Holds {
   Indexes in_order;
   // Waiters to let through that Slurm may start when it will.
   Indexes unordered;
+  // A waiter whose turn has come, and that only open gates let start. Then nothing is held.
+  std::optional<uint32_t> locked_out_waiter;
 };
 
 Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now);

@@ -140,7 +140,7 @@ Strings gates_to_shut(const Pool& pool, const Holds& holds) {
   return shut;
 }
 
-GateChange gate_change(const Reservation* live, const Strings& wanted, bool has_waiters,
+GateChange gate_change(const Reservation* live, const Strings& wanted, bool may_stay_shut,
                        const Pace& pace, int64_t now) {
   if (live == nullptr) return wanted.empty() ? GateChange::none : GateChange::now;
   const Strings shut = gates_shut_by(*live, now);
@@ -150,7 +150,7 @@ GateChange gate_change(const Reservation* live, const Strings& wanted, bool has_
   if (!wanted.empty() && left <= 2 * pace.tick + 2) return GateChange::now;
   // A gate that is not needed does little harm, since jobs are let through it, and may soon be
   // again.
-  const bool opens = shut != wanted && (!has_waiters || now - live->start_time >= pace.lease / 4);
+  const bool opens = shut != wanted && (!may_stay_shut || now - live->start_time >= pace.lease / 4);
   return opens || left < pace.lease / 3 ? GateChange::between_backfill_passes : GateChange::none;
 }
 

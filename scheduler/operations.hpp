@@ -37,7 +37,7 @@ enum class GateChange : uint8_t {
 };
 
 // `live` is the pool's reservation, or null.
-GateChange gate_change(const Reservation* live, const Strings& wanted, bool has_waiters,
+GateChange gate_change(const Reservation* live, const Strings& wanted, bool may_stay_shut,
                        const Pace& pace, int64_t now);
 
 struct JobChange {

@@ -1,5 +1,6 @@
 #include "scheduler/queue.hpp"
 
+#include "common/policy/gate.hpp"
 #include "scheduler/het_bounces.hpp"
 #include "scheduler/model_builder.hpp"
 #include "scheduler/obstacles.hpp"
@@ -198,6 +199,13 @@ class QueueReader {
 Queue make_queue(const Pool& pool, const Snapshot& snapshot,
                  const std::set<uint32_t>& runner_uids) {
   return QueueReader(pool, snapshot, runner_uids).read();
+}
+
+void set_aside_as_unchangeable(Waiter& waiter) {
+  waiter.is_runners = false;
+  if (waiter.obstacle != Obstacle::none) return;
+  waiter.obstacle = Obstacle::given_up;
+  waiter.is_locked_out = has_gate(waiter.job->licences);
 }
 
 }  // namespace nodeslot

@@ -52,7 +52,8 @@ struct Waiter {
   bool is_runners = true;  // else the watcher leaves it alone
   bool may_be_held = true;
   bool may_be_protected = true;
-  const Job* job = nullptr;  // its first component; null in a simulation
+  bool is_locked_out = false;  // it could start, but cannot be let through its gate
+  const Job* job = nullptr;    // its first component; null in a simulation
 
   [[nodiscard]] bool is_asking() const {
     return obstacle == Obstacle::none || obstacle >= Obstacle::over_limit;
@@ -88,5 +89,8 @@ struct Queue {
 // Only the jobs of `runner_uids` are held or protected; if it is empty, anyone's are.
 Queue make_queue(const Pool& pool, const Snapshot& snapshot,
                  const std::set<uint32_t>& runner_uids = {});
+
+// For a job that Slurm will not update: no room is kept for it, and no change is asked for.
+void set_aside_as_unchangeable(Waiter& waiter);
 
 }  // namespace nodeslot

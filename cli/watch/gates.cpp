@@ -15,13 +15,13 @@ bool is_the_watchers(const Reservation& reservation) {
 
 }  // namespace
 
-void set_gates(const std::string& reservation, const Strings& wanted, bool has_waiters,
+void set_gates(const std::string& reservation, const Strings& wanted, bool may_stay_shut,
                const Snapshot& snapshot, const Pace& pace) {
   const auto& all = snapshot.reservations;
   const auto found = std::find_if(all.begin(), all.end(),
                                   [&](const Reservation& one) { return one.name == reservation; });
   const Reservation* live = found != all.end() ? &*found : nullptr;
-  const GateChange change = gate_change(live, wanted, has_waiters, pace, snapshot.now);
+  const GateChange change = gate_change(live, wanted, may_stay_shut, pace, snapshot.now);
   if (change == GateChange::none ||
       (change == GateChange::between_backfill_passes && is_backfill_running())) {
     return;

@@ -6,7 +6,7 @@
 namespace nodeslot {
 
 // Brings one pool's reservation in line with `wanted`, now or at a later tick.
-void set_gates(const std::string& reservation, const Strings& wanted, bool has_waiters,
+void set_gates(const std::string& reservation, const Strings& wanted, bool may_stay_shut,
                const Snapshot& snapshot, const Pace& pace);
 
 // The names of the watcher's reservations.

@@ -9,6 +9,19 @@
 #include "common/policy/decision.hpp"
 
 namespace nodeslot {
+namespace {
+
+std::string describe(const Queue& queue, const Holds& holds, const Strings& shut) {
+  if (holds.protected_waiter) {
+    return fmt::format("protecting job {}; holding back {}",
+                       queue.waiters[*holds.protected_waiter].id, join(shut, ", "));
+  }
+  if (!holds.locked_out_waiter) return "gates open";
+  return fmt::format("gates open, since job {} is next and Slurm will not update it",
+                     queue.waiters[*holds.locked_out_waiter].id);
+}
+
+}  // namespace
 
 Watcher::Watcher(double interval, std::string metrics_file)
     : pace_(interval),
@@ -95,22 +108,18 @@ bool Watcher::look_after(const Pool& pool, const Snapshot& snapshot) {
   for (const RunnerUser& user : policy.runner_users) runners.insert(user.uid);
   Queue queue = make_queue(pool, snapshot, runners);
   for (Waiter& waiter : queue.waiters) {
-    if (!refused_until_.contains(waiter.id)) continue;
-    waiter.is_runners = false;
-    if (waiter.obstacle == Obstacle::none) waiter.obstacle = Obstacle::given_up;
+    if (refused_until_.contains(waiter.id)) set_aside_as_unchangeable(waiter);
   }
   const Schedule schedule = make_schedule(queue, recent_.estimates_for(pool.name), snapshot.now);
   const Holds holds = choose_holds(queue, schedule, snapshot.now);
   const Strings wanted = gates_to_shut(pool, holds);
   log_.say("pool " + pool.name,
-           holds.protected_waiter
-               ? fmt::format("pool {}: protecting job {}; holding back {}", pool.name,
-                             queue.waiters[*holds.protected_waiter].id, join(wanted, ", "))
-               : fmt::format("pool {}: gates open", pool.name));
+           fmt::format("pool {}: {}", pool.name, describe(queue, holds, wanted)));
 
   // The gates first, or a job that goes back behind one could still start.
   const bool gates_are_set = log_.attempt("gate " + pool.name, [&] {
-    set_gates(gate_reservation(pool.name), wanted, !queue.waiters.empty(), snapshot, pace_);
+    const bool may_stay_shut = !queue.waiters.empty() && !holds.locked_out_waiter;
+    set_gates(gate_reservation(pool.name), wanted, may_stay_shut, snapshot, pace_);
   });
   // Past some hundreds of jobs a pass runs out of time, whatever its depth.
   const uint64_t visible = std::min<uint64_t>(queue_depth_ / 2, 500) / policy.pools.size();

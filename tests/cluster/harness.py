@@ -192,6 +192,14 @@ def restart_controller():
     run("sandbox", "start", "slurmctld")
 
 
+def restart_controller_with_a_queue():
+    """Up to 24.05, a job that slurmctld was sending to slurmdbd when it stopped can never be updated."""
+    waiting = {row["JobID"] for row in jobs("-t", "PD")}
+    stored = ["sacct", "-XnP", "-o", "JobID", "-j", ",".join(waiting)]
+    wait_for(lambda: waiting == set(run(*stored, quiet=True).stdout.split()))
+    restart_controller()
+
+
 def controller_log():
     return (ROOT / "log/slurmctld.log").read_text(errors="replace")
 

@@ -56,7 +56,7 @@ def test_a_bumped_run_goes_before_a_higher_tier(operator, watcher):
     assert "is in an enforced pool" in refused("nodeslot", "bump", sbatch("-H", user="researcher"), user=None)
     assert "is waiting" in refused("nodeslot", "bump", blockers[0], user=None)
     nodeslot("bump", "--run=7", user=operator)
-    restart_controller()
+    restart_controller_with_a_queue()
     assert [row["bumped"] for row in pool()["queue"]] == [True, False] and metric("jobs_bumped") == "1"
     assert "An operator has bumped it" in nodeslot("why", urgent).stdout
 

@@ -82,7 +82,7 @@ def test_the_pool_resumes_after_the_watcher_is_killed(watcher):
 def test_the_watcher_rides_out_a_controller_restart(watcher):
     process = watcher()
     blocker, large = starve_a_pr_job()
-    restart_controller()
+    restart_controller_with_a_queue()
     wait_for(lambda: gates() == HELD_BACK)
     small = sbatch("--exclusive", env=github(PR))
     run("scancel", blocker)
@@ -112,11 +112,15 @@ def test_protect_after_never_adds_no_licence():
     assert job(sbatch("-H"))["Licenses"] == "(null)"
 
 
-def test_a_job_that_slurm_will_not_update_stops_neither_the_gate_nor_the_other_jobs(slurm_conf):
+@pytest.fixture
+def no_updates_to_jobs_named_fixed(slurm_conf):
     script = Path("/etc/slurm/job_submit.lua")
     script.write_text("""function slurm_job_submit() return slurm.SUCCESS end
         function slurm_job_modify(update, job) return job.name == "fixed" and slurm.ERROR or slurm.SUCCESS end""")
     slurm_conf(JobSubmitPlugins="lua,nodeslot")
+
+
+def test_a_job_that_slurm_will_not_update_stops_neither_the_gate_nor_the_other_jobs(no_updates_to_jobs_named_fixed):
     heartbeat = ROOT / "state/nodeslot/watched-until"
     running("--exclusive", env=github(PR))
     large = sbatch("-N6", "--exclusive", env=github(PR))
@@ -129,3 +133,12 @@ def test_a_job_that_slurm_will_not_update_stops_neither_the_gate_nor_the_other_j
     assert gates() == HELD_BACK
     cancel_all()
     wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and not gates())
+
+
+def test_the_gates_open_for_a_job_that_is_first_and_cannot_be_let_through(no_updates_to_jobs_named_fixed, watcher):
+    apply(watched(version=2))
+    watcher()
+    starve_a_pr_job()
+    fixed = sbatch("--exclusive", "-J", "fixed", env=github(PR, NODESLOT_SCORE=5))
+    wait_state(fixed, "RUNNING")
+    wait_for(lambda: gates() == HELD_BACK)

@@ -41,6 +41,32 @@ TEST_F(Planner, AJobThatIsSetAsideForAMomentCannotTakeTheRoomOfOneThatIsStarting
   EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
 }
 
+TEST_F(Planner, GatesOpenForAJobThatSlurmWillNotUpdateOnceItIsFirst) {
+  run(submit("pr", 1, 900));
+  const Job& large = submit("pr", 6, 500);
+  const Job& small = submit("pr", 1);
+  unchangeable = {small.id};
+  tick();
+  EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
+
+  const Job& older = submit("pr", 6, 600);
+  unchangeable = {older.id};
+  tick();
+  EXPECT_THAT(world.shut_gates, IsEmpty());
+  EXPECT_LE(large.site_factor, kTopFactor);
+}
+
+TEST_F(Planner, GatesStayShutIfAJobThatSlurmWillNotUpdateIsNotBehindOne) {
+  run(submit("pr", 1, 900));
+  submit("pr", 6, 500);
+  submit("pr", 1);
+  Job& let_through = submit("pr", 6, 600);
+  let_through.licences.clear();
+  unchangeable = {let_through.id, submit("release", 1).id};
+  tick();
+  EXPECT_THAT(world.shut_gates, ElementsAre("ns-h100-default", "ns-h100-pr"));
+}
+
 TEST_F(Planner, NoSmallerJobIsLetThroughWhileALargerOneHasYetToStart) {
   const Job& large = submit("release", 8, 500);
   submit("release", 2, 400);

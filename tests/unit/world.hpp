@@ -136,6 +136,9 @@ class World : public testing::Test {
 
   Plan plan() {
     Queue queue = make_queue(pool, world, {kGha});
+    for (Waiter& waiter : queue.waiters) {
+      if (unchangeable.contains(waiter.id)) set_aside_as_unchangeable(waiter);
+    }
     Schedule schedule = make_schedule(queue, estimates, world.now);
     Holds holds = choose_holds(queue, schedule, world.now);
     return {std::move(queue), std::move(schedule), std::move(holds)};
@@ -192,6 +195,7 @@ class World : public testing::Test {
   Estimates estimates;
   Pace pace{1};
   size_t visible_jobs = SIZE_MAX;
+  std::set<uint32_t> unchangeable;
   uint32_t last_id = 0;
 };
 
