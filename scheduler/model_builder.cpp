@@ -152,8 +152,10 @@ uint32_t ModelBuilder::add_started(const Job& job) {
   const auto [at, fresh] =
       started_profiles_.try_emplace(membership_of(job), model_.profiles.size());
   if (fresh) model_.profiles.emplace_back().charged = meters_counting(at->first);
-  return add({{{at->second, static_cast<uint32_t>(job.nodes.size()), job.resources, job.exclusive}},
-              job.time_limit.value_or(kNever)});
+  const auto nodes =
+      job.state == Job::State::ended ? job.min_nodes : static_cast<uint32_t>(job.nodes.size());
+  return add(
+      {{{at->second, nodes, job.resources, job.exclusive}}, job.time_limit.value_or(kNever)});
 }
 
 uint32_t ModelBuilder::add_hidden() {

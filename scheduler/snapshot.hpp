@@ -45,7 +45,7 @@ struct Job {
   std::string features;
   std::string gpu_type;
   std::string reservation;
-  NodeSet nodes;
+  NodeSet nodes;  // while it is completing, only those that it has yet to leave
   NodeSet required_nodes;
   NodeSet excluded_nodes;
   int64_t submit_time = 0;

@@ -68,6 +68,9 @@ void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
       if (job.has_started && node < snapshot.cluster.nodes.size())
         run.nodes.push_back(snapshot.cluster.nodes[node].name);
     }
+    // A completing job no longer names the nodes that it has left.
+    while (job.has_started && run.nodes.size() < job.min_nodes)
+      run.nodes.push_back(std::to_string(job.id) + "/" + std::to_string(run.nodes.size()));
     if (job.has_started) run.gpus = job.resources.gpus;
     runs.push_back(std::move(run));
   }

@@ -78,7 +78,10 @@ Job job_of(const slurm_job_info_t& info) {
               : state == JOB_RUNNING || state == JOB_SUSPENDED ? Job::State::running
                                                                : Job::State::ended;
   job.array_id = info.array_job_id;
-  job.has_started = job.state != Job::State::pending && !view(info.nodes).empty();
+  // While a job is completing, Slurm lists and counts only the nodes that it has yet to leave.
+  const bool is_completing = job.state == Job::State::ended && (info.job_state & JOB_COMPLETING);
+  job.has_started =
+      is_completing || (job.state != Job::State::pending && !view(info.nodes).empty());
   job.has_dependency = !view(info.dependency).empty();
   job.reason = view(reason_name(info.state_reason));
   job.state_name = view(slurm_job_state_string(state));
@@ -91,7 +94,8 @@ Job job_of(const slurm_job_info_t& info) {
   job.licences = view(info.licenses);
   job.admin_comment = view(info.admin_comment);
   job.priority = info.priority;
-  job.min_nodes = info.num_nodes;
+  const int64_t allocated = is_completing ? amount_in(view(info.tres_alloc_str), "node") : 0;
+  job.min_nodes = std::max(info.num_nodes, static_cast<uint32_t>(allocated));
   if (job.has_started) job.nodes = node_set(info.node_inx);
   job.required_nodes = node_set(info.req_node_inx);
   job.excluded_nodes = node_set(info.exc_node_inx);

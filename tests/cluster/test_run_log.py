@@ -30,6 +30,36 @@ def test_each_change_of_a_job_that_comes_after_a_helper_is_logged_and_summed_up(
     assert "2 Slurm jobs waited" in summary and "<b>" not in summary and workflow_commands(log + summary) == []
 
 
+def test_a_job_whose_nodes_are_still_completing_is_summed_up_whole(launch, slurm_conf):
+    done = ROOT / "tmp/done"
+    epilog = ROOT / "bin/epilog"
+    epilog.write_text(f"#!/bin/sh\nuntil [ -e {done}.epilog ]; do /bin/sleep 0.2; done\n")
+    epilog.chmod(0o755)
+    slurm_conf(Epilog=epilog, EpilogSlurmctld=epilog)
+    # Only a slurmd that restarts reads that.
+    run("sandbox", "stop", "slurmd-n3")
+    run("sandbox", "start", "slurmd-n3")
+
+    def end(step, nodes_left):
+        job_id = int(step.read("out"))
+        run("scancel", job_id)
+        wait_for(lambda: (job(job_id)["State"], job(job_id)["NodeList"]) == ("COMPLETING", nodes_left))
+        Path(f"{done}.{job_id}").touch()
+        assert step.status() == 0
+        return step.read("summary"), step.read("log")
+
+    script = f"id=$(sbatch --parsable -w NODES --wrap 'sleep 600'); echo $id; until [ -e {done}.$id ]; do sleep 0.2; done"
+    steps = [launch(script.replace("NODES", nodes)) for nodes in ("n1,n2,n3", "n4,n5,n6")]
+    try:
+        for step in steps:
+            step.logs("is running on 3 nodes")
+        results = [end(steps[0], "n3"), end(steps[1], "")]
+    finally:
+        Path(f"{done}.epilog").touch()
+    for summary, log in results:
+        assert "| CANCELLED | 3 |" in summary and "has ended (CANCELLED) after running for" in log
+
+
 def test_it_needs_no_tracking_id(launch):
     launch("salloc -N2 -H true", env=github(PR, RUNNER_TRACKING_ID="")).logs("Needs 2 nodes. It is held")
     beside = launch("true", env=github(PR, RUNNER_TRACKING_ID=""))

@@ -19,6 +19,13 @@ TEST_F(Planner, ALargeJobGoesBeforeAnOlderBacklogOfSmallOnes) {
   EXPECT_THAT(tick(), IsEmpty());
 }
 
+TEST_F(Planner, ALargerJobThatIsCompletingHasStillPassedASmallerOne) {
+  const Job& small = submit("release", 2, 200);
+  const Job& large = submit("release", 3, 100);
+  run_on(submit("release", 4, 10), {0}).state = Job::State::ended;
+  EXPECT_THAT(plan().order(), testing::ElementsAre(small.id, large.id));
+}
+
 TEST_F(Planner, OthersStayBehindTheGateUntilTheProtectedJobHasStarted) {
   const Job& large = submit("pr", 6, 500);
   const Job& small = submit("pr", 1);

@@ -310,5 +310,24 @@ TEST(Reports, TakeInALiveJobOnlyIfSacctLacksIt) {
   EXPECT_EQ(stays[1].job, 2);
 }
 
+TEST(Reports, CountAllTheNodesOfALiveJobThatIsCompleting) {
+  Snapshot snapshot;
+  snapshot.cluster.nodes.resize(1);
+  for (const uint32_t id : {1, 2}) {
+    Job& job = snapshot.jobs.emplace_back();
+    job.id = id;
+    job.state = Job::State::ended;
+    job.has_started = true;
+    job.min_nodes = 3;
+    job.admin_comment = write_record("", stay_of(id, 10'000, 0, 0, {"a"}).record.value());
+  }
+  snapshot.jobs[0].nodes = {0};
+  std::vector<Stay> stays;
+  add_live_jobs(stays, snapshot);
+  std::set<std::string> nodes;
+  for (const Stay& stay : stays) nodes.insert(stay.nodes.begin(), stay.nodes.end());
+  EXPECT_EQ(nodes.size(), 6);
+}
+
 }  // namespace
 }  // namespace nodeslot
