@@ -42,3 +42,7 @@ foreach(file ${files})
   set_tests_properties(${name} PROPERTIES LABELS cluster TIMEOUT 900 ENVIRONMENT_MODIFICATION
     "PYTHONDONTWRITEBYTECODE=set:1;PATH=path_list_append:${PROJECT_BINARY_DIR}/tools/bin")
 endforeach()
+# Those that reach the code that differs between Slurm's releases, or that reads Slurm's answers.
+set(core apply caps chores claims doctor escapes gate gpu_caps job_forms loader report run_log status)
+list(TRANSFORM core PREPEND cluster.)
+set_property(TEST ${core} APPEND PROPERTY LABELS core)
