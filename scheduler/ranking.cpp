@@ -87,7 +87,7 @@ Rivals rivals_of(const Queue& queue, uint32_t tier_priority) {
   for (const auto* jobs : {&queue.running, &queue.ended}) {
     for (const Started& job : *jobs) {
       if (queue.pool->tiers[job.tier].priority > tier_priority) continue;
-      const uint32_t nodes = queue.capacity.model().demands[job.demand].parts.front().nodes;
+      const uint32_t nodes = queue.model().demands[job.demand].parts.front().nodes;
       if (jobs == &queue.running && !job.is_het) rivals.smallest = std::min(rivals.smallest, nodes);
       int64_t& latest = rivals.latest_arrival[nodes];
       latest = std::max(latest, job.submit_time);

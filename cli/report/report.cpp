@@ -52,6 +52,17 @@ Section refusals(const std::vector<JobTotal>& jobs) {
   return section;
 }
 
+Strings node_names(const Job& job, const Cluster& cluster) {
+  Strings names;
+  for (const uint32_t node : job.nodes) {
+    if (node < cluster.nodes.size()) names.push_back(cluster.nodes[node].name);
+  }
+  // A completing job no longer names the nodes that it has left, so each gets a stand-in.
+  while (names.size() < job.min_nodes)
+    names.push_back(std::to_string(job.id) + "/" + std::to_string(names.size()));
+  return names;
+}
+
 }  // namespace
 
 void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
@@ -64,14 +75,10 @@ void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
     Stay run{job.id, job.priority != 0 || job.has_started ? job.eligible_time : 0,
              start,  job.state == Job::State::ended ? job.end_time : 0,
              {},     std::move(record)};
-    for (const uint32_t node : job.nodes) {
-      if (job.has_started && node < snapshot.cluster.nodes.size())
-        run.nodes.push_back(snapshot.cluster.nodes[node].name);
+    if (job.has_started) {
+      run.nodes = node_names(job, snapshot.cluster);
+      run.gpus = job.resources.gpus;
     }
-    // A completing job no longer names the nodes that it has left.
-    while (job.has_started && run.nodes.size() < job.min_nodes)
-      run.nodes.push_back(std::to_string(job.id) + "/" + std::to_string(run.nodes.size()));
-    if (job.has_started) run.gpus = job.resources.gpus;
     runs.push_back(std::move(run));
   }
 }
