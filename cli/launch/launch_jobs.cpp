@@ -6,7 +6,6 @@
 
 #include "common/base/duration.hpp"
 #include "common/io/table.hpp"
-#include "scheduler/watch_note.hpp"
 
 namespace nodeslot {
 namespace {
@@ -20,11 +19,8 @@ bool waits_for_another_job(const Job& job) {
           (job.has_dependency && job.reason != "DependencyNeverSatisfied"));
 }
 
-// Slurm moves a job's eligible time when its dependencies end. So does the watcher, which notes
-// the first one.
+// Slurm moves a job's eligible time when its dependencies end.
 int64_t entered_queue(const Job& job, int64_t now) {
-  const int64_t noted = read_watch_note(job.admin_comment).since;
-  if (noted >= job.submit_time) return noted;
   return std::max(job.submit_time, job.eligible_time <= now ? job.eligible_time : 0);
 }
 

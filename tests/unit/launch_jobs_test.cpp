@@ -1,6 +1,5 @@
 #include "cli/launch/launch_jobs.hpp"
 
-#include "scheduler/watch_note.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -53,15 +52,6 @@ TEST(LaunchJobs, TheWaitStartsWhenTheDependencyEnds) {
   job.eligible_time = 950;
   jobs.update({job}, 960);
   EXPECT_EQ(jobs.queue_seconds(), 10);
-}
-
-TEST(LaunchJobs, ABeginTimeFromTheWatcherDoesNotRestartTheWait) {
-  LaunchJobs jobs;
-  Job job = launched(1, 100);
-  job.admin_comment = write_watch_note(write_record("", {}), {.since = 100}).value_or("");
-  job.eligible_time = 190;
-  jobs.update({job}, 200);
-  EXPECT_EQ(jobs.queue_seconds(), 100);
 }
 
 TEST(LaunchJobs, ARequeuedJobKeepsItsFirstRun) {
