@@ -13,5 +13,5 @@ void slurm_info(const char* format, ...) __attribute__((format(printf, 1, 2)));
 void slurm_error(const char* format, ...) __attribute__((format(printf, 1, 2)));
 }
 
-// Of the release that this is built for, which is the only one that loads it. See docs/safety.md.
+// Of the release that this is built for, the only one that loads it. See docs/slurm-releases.md.
 constexpr bool kSlurmMiscountsHetJobs = SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0);

@@ -93,7 +93,7 @@ def slurm_version():
     return int(major), int(minor)
 
 
-# See docs/safety.md.
+# See docs/slurm-releases.md.
 MISCOUNTS_HET_JOBS = ROOT.exists() and slurm_version() >= (26, 5)
 
 
