@@ -60,12 +60,22 @@ DESTDIR=%{buildroot} cmake --install obj
 install -Dt %{buildroot}%{_libexecdir}/nodeslot packaging/removal-guard
 install -Dt %{buildroot}%{_libexecdir}/nodeslot-controller packaging/removal-guard
 
+# When one package refuses, rpm goes on to erase the others. So each that the controller's package
+# needs asks that one's guard, which is not there on other hosts.
+%global controller_guard %{_libexecdir}/nodeslot-controller/removal-guard
+
 %preun
-[ "$1" != 0 ] || %{_libexecdir}/nodeslot/removal-guard spank
+if [ "$1" = 0 ]; then
+  [ ! -e %{controller_guard} ] || %{controller_guard} job_submit || exit 1
+  %{_libexecdir}/nodeslot/removal-guard spank
+fi
+
+%preun slurm-%{slurm_release}
+[ "$1" != 0 ] || [ ! -e %{controller_guard} ] || %{controller_guard} job_submit %{slurm_release}
 
 %preun controller
 if [ "$1" = 0 ]; then
-  %{_libexecdir}/nodeslot-controller/removal-guard job_submit || exit 1
+  %{controller_guard} job_submit || exit 1
   systemctl disable --now nodeslot-watch.service >/dev/null 2>&1 || :
 fi
 
