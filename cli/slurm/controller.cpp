@@ -130,9 +130,8 @@ Strings expand_hosts(const std::string& list) {
 
 // By scontrol, since the layout of slurm_conf_t changes with each release and its text does not.
 Config load_config() {
-  const std::string text =
-      ask("slurmctld", {"env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", "config"},
-          std::chrono::seconds(30));
+  const std::string text = ask("slurmctld", {"scontrol", "show", "config"},
+                               std::chrono::seconds(30), {{"SLURM_TIME_FORMAT", "%s"}});
   Config config;
   for (const std::string& line : split(text, '\n')) {
     std::string_view value = line;

@@ -1,21 +1,36 @@
 #include "cli/slurm/plugin_probe.hpp"
 
+#include <atomic>
 #include <thread>
 
 #include "cli/slurm/process.hpp"
 #include "common/policy/active_policy.hpp"
 
 namespace nodeslot {
+namespace {
+
+// Every caller can do without an answer, so a missing sbatch is only said, and once.
+std::string messages_of_sbatch(Strings arguments, const Variables& variables) {
+  arguments.insert(arguments.begin(), "sbatch");
+  try {
+    return run_program(arguments, std::chrono::seconds(30), variables).err;
+  } catch (const MissingCommand& error) {
+    static std::atomic<bool> is_said = false;
+    if (!is_said.exchange(true)) fmt::print(stderr, "nodeslot: {}\n", error.what());
+    return "";
+  }
+}
+
+}  // namespace
 
 // By sbatch, since libslurm prints a plugin's message and does not return it.
 std::optional<PluginState> probe_plugin(const LocalConfig& config, const std::string& launch) {
-  const Outcome outcome =
-      run_program({"env", "-u", "SBATCH_CLUSTERS", "-u", "SLURM_CLUSTERS",
-                   "GITHUB_JOB=" + std::string(kProbeClaim), "sbatch", "--test-only",
-                   "--job-name=" + std::string(kProbeJobName) + config.cluster, "--time=1",
-                   "--comment=" + launch, "--chdir=/", "--export=NONE", "--wrap=true"},
-                  std::chrono::seconds(30));
-  return find_plugin_state(outcome.err);
+  return find_plugin_state(messages_of_sbatch(
+      {"--test-only", "--job-name=" + std::string(kProbeJobName) + config.cluster, "--time=1",
+       "--comment=" + launch, "--chdir=/", "--export=NONE", "--wrap=true"},
+      {{"SBATCH_CLUSTERS", std::nullopt},
+       {"SLURM_CLUSTERS", std::nullopt},
+       {"GITHUB_JOB", std::string(kProbeClaim)}}));
 }
 
 std::optional<PluginState> probe_plugin_for(uint64_t digest, const LocalConfig& config) {
@@ -28,11 +43,10 @@ std::optional<PluginState> probe_plugin_for(uint64_t digest, const LocalConfig& 
 // sbatch loads its SPANK plugins before it reads its options, and glibc's loader names each.
 std::optional<SbatchStart> observe_sbatch_start() {
   constexpr std::string_view kLoaded = "calling init: ";
-  const Outcome outcome =
-      run_program({"env", "-u", "LD_DEBUG_OUTPUT", "LD_DEBUG=files", "sbatch", "--version"},
-                  std::chrono::seconds(30));
+  const std::string messages =
+      messages_of_sbatch({"--version"}, {{"LD_DEBUG_OUTPUT", std::nullopt}, {"LD_DEBUG", "files"}});
   SbatchStart start;
-  for (const std::string& line : split(outcome.err, '\n')) {
+  for (const std::string& line : split(messages, '\n')) {
     if (const size_t at = line.find(kLoaded); at != std::string::npos) {
       start.libraries.push_back(line.substr(at + kLoaded.size()));
     } else if (line.starts_with("sbatch: ") && line.find("spank: ") != std::string::npos) {

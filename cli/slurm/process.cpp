@@ -25,19 +25,37 @@ Pipe make_pipe() {
   return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
 }
 
-pid_t spawn(const Strings& argv, const Pipe& out, const Pipe& err) {
+Strings environment_with(const Variables& variables) {
+  Strings entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (std::string_view text = *entry; !variables.contains(take_until(text, '=')))
+      entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : variables) {
+    if (value) entries.push_back(name + '=' + *value);
+  }
+  return entries;
+}
+
+std::vector<char*> pointers_to(const Strings& words) {
   std::vector<char*> pointers;
-  for (const std::string& argument : argv) pointers.push_back(const_cast<char*>(argument.c_str()));
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
+  return pointers;
+}
+
+pid_t spawn(const Strings& argv, const Strings& environment, const Pipe& out, const Pipe& err) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, out.write_end.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err.write_end.get(), STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+  const int error = posix_spawnp(&child, argv[0].c_str(), &actions, nullptr,
+                                 pointers_to(argv).data(), pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
-  if (error == ENOENT) fail("cannot find {}; put Slurm's commands on PATH", argv[0]);
+  if (error == ENOENT)
+    throw MissingCommand(fmt::format("cannot find {}; put Slurm's commands on PATH", argv[0]));
   errno = error;
   if (error != 0) fail_with_errno("run", argv[0]);
   return child;
@@ -52,11 +70,11 @@ std::string Outcome::complaint() const {
   return printable(join(lines, "; "));
 }
 
-Outcome run_program(const Strings& argv, std::chrono::seconds limit) {
+Outcome run_program(const Strings& argv, std::chrono::seconds limit, const Variables& variables) {
   using Clock = std::chrono::steady_clock;
   Pipe out = make_pipe();
   Pipe err = make_pipe();
-  const pid_t child = spawn(argv, out, err);
+  const pid_t child = spawn(argv, environment_with(variables), out, err);
   out.write_end.reset();
   err.write_end.reset();
 

@@ -20,8 +20,9 @@ void fail_to_read(std::string_view daemon, std::string_view cause) {
   fail("cannot read from {}; is it up? ({})", daemon, cause);
 }
 
-std::string ask(std::string_view daemon, const Strings& argv, std::chrono::seconds limit) {
-  Outcome outcome = run_program(argv, limit);
+std::string ask(std::string_view daemon, const Strings& argv, std::chrono::seconds limit,
+                const Variables& variables) {
+  Outcome outcome = run_program(argv, limit, variables);
   if (!outcome.succeeded) fail_to_read(daemon, outcome.complaint());
   return std::move(outcome.out);
 }

@@ -16,6 +16,7 @@ struct QueryRefused : Error {
 [[noreturn]] void fail_to_read(std::string_view daemon, std::string_view cause);
 
 // The output of one of the daemon's clients.
-std::string ask(std::string_view daemon, const Strings& argv, std::chrono::seconds limit);
+std::string ask(std::string_view daemon, const Strings& argv, std::chrono::seconds limit,
+                const Variables& variables = {});
 
 }  // namespace nodeslot

@@ -43,13 +43,12 @@ std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
   // Relative, so that no time zone comes into it.
   const int64_t ago = std::max<int64_t>(std::time(nullptr) - since, 1);
   const std::string start = fmt::format("--starttime=now-{}", ago);
-  Strings argv = {
-      "env",           "SLURM_TIME_FORMAT=%s", "sacct",   "--noheader", "--parsable2", "--allusers",
-      "--allocations", "--duplicates",         "--local", start,        "--format",    kFields};
+  Strings argv = {"sacct",        "--noheader", "--parsable2", "--allusers", "--allocations",
+                  "--duplicates", "--local",    start,         "--format",   kFields};
   argv.insert(argv.end(), filters.begin(), filters.end());
   std::string out;
   try {
-    out = ask("slurmdbd", argv, std::chrono::seconds(60));
+    out = ask("slurmdbd", argv, std::chrono::seconds(60), {{"SLURM_TIME_FORMAT", "%s"}});
   } catch (const QueryRefused& error) {
     throw QueryRefused(
         fmt::format("cannot read jobs from {} ago: {}", format_duration(ago), error.what()));

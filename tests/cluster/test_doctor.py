@@ -15,6 +15,14 @@ def test_a_sound_cluster_has_no_error_and_with_a_watcher_no_warning(watcher):
     wait_for(lambda: "no-watcher" in run("nodeslot", "doctor").stdout)
 
 
+def test_a_missing_slurm_command_is_not_taken_for_a_daemon_that_is_down():
+    command = run("which", "nodeslot").stdout.strip()
+    for words in (["doctor"], ["watch", "--once"], ["report"]):
+        result = run("env", "PATH=/nowhere", command, *words, check=False)
+        said = result.stdout + result.stderr
+        assert "cannot find s" in said and "is it up" not in said and "-down" not in said
+
+
 def test_limits_not_enforced_and_priority_basic(slurm_conf):
     slurm_conf(AccountingStorageEnforce=None, PriorityType="priority/basic")
     assert "add limits,qos" in finding("limits-not-enforced", status=1)

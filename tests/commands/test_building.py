@@ -41,7 +41,8 @@ def test_install_honours_destdir_and_prefix(cli, tmp_path):
         assert files_under(tmp_path / "other" / sites_slurm) == files_under(tmp_path / "stage" / sites_slurm)
     else:
         assert "lib/slurm/job_submit_nodeslot.so" in files_under(own) and len(files_under(own)) == len(files_under(tmp_path / "other"))
-    assert "ExecStart=/opt/own/bin/nodeslot watch" in (own / "lib/systemd/system/nodeslot-watch.service").read_text()
+    unit = (own / "lib/systemd/system/nodeslot-watch.service").read_text()
+    assert "ExecStart=/opt/own/bin/nodeslot watch" in unit and f'"PATH=/{sites_slurm or "usr"}/bin:' in unit
     assert re.fullmatch(r"nodeslot \S+ \(built for Slurm \d\d\.\d\d\.\d+\)\n", cli(own / "bin/nodeslot", "--version").stdout)
 
 
@@ -60,7 +61,8 @@ def test_each_binary_needs_few_shared_libraries(cli, path, libraries):
 
 def test_the_removal_guard(cli, tmp_path):
     def guard(plugin, status):
-        return cli(PROJECT / "packaging/removal-guard", plugin, env={"SLURM_CONF": f"{tmp_path}/slurm.conf"}, status=status).stderr
+        env = {"SLURM_CONF": f"{tmp_path}/slurm.conf", "PATH": f"{tmp_path}:/usr/bin"}
+        return cli(PROJECT / "packaging/removal-guard", *plugin.split(), env=env, status=status).stderr
 
     assert guard("job_submit", 0) == guard("spank", 0) == ""
     (tmp_path / "slurm.conf").write_text("# JobSubmitPlugins=nodeslot\ninclude more.conf\nPlugStackConfig=stack\n")
@@ -69,3 +71,7 @@ def test_the_removal_guard(cli, tmp_path):
     (tmp_path / "more.conf").write_text("jobsubmitplugins = lua,nodeslot\n")
     (tmp_path / "stack").write_text("required spank_nodeslot.so\n")
     assert "NOT REMOVED" in guard("job_submit", 1) and "NOT REMOVED" in guard("spank", 1)
+    assert "NOT REMOVED" in guard("job_submit 23.02", 1)
+    (tmp_path / "slurmctld").write_text("#!/bin/sh\necho slurm 24.11.5\n")
+    (tmp_path / "slurmctld").chmod(0o755)
+    assert guard("job_submit 23.02", 0) == "" and "NOT REMOVED" in guard("job_submit 24.11", 1)
