@@ -1,8 +1,6 @@
 #include "front/run.hpp"
 
-#include <getopt.h>
-
-#include <array>
+#include <CLI/CLI.hpp>
 #include <random>
 
 #include "cli/launch/protocol.hpp"
@@ -21,42 +19,44 @@ std::string new_launch_id() {
   return fmt::format("{}{}{:08x}{:08x}", outer, outer.empty() ? "" : ".", random(), random());
 }
 
-int print_run_help() {
-  fmt::print(R"({}
-Usage: nodeslot run [OPTIONS] -- COMMAND...
+struct RunHelp : CLI::Formatter {
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return "Usage: nodeslot run [OPTIONS] -- COMMAND...\n";
+  }
+};
 
-Options:
-  -h,--help                   Print this help message and exit
-  --max-wait TIME             Cancel the jobs and exit 75 after this long in the queue
-
-Example:
-  nodeslot run --max-wait 2h -- ./launch.sh
-)",
-             kRunSummary);
-  return 0;
+void check_max_wait(const std::string& text) {
+  if (parse_duration(text).value_or(0) < 0.1)
+    fail("--max-wait takes a time with its unit, such as 90m or 2h, not {}", quote(text));
 }
 
 }  // namespace
 
 int run_launcher(std::span<char*> arguments) {
   constexpr std::string_view kUsage = "the form is `nodeslot run [--max-wait 2h] -- COMMAND...`";
-  const std::array<option, 3> options = {
-      {{"max-wait", required_argument, nullptr, 'w'}, {"help", no_argument, nullptr, 'h'}, {}}};
-  const auto count = static_cast<int>(arguments.size());
   std::string max_wait;
-  for (int found = 0;
-       (found = getopt_long(count, arguments.data(), "+:h", options.data(), nullptr)) != -1;) {
-    if (found == 'h') return print_run_help();
-    if (found != 'w')
-      fail("{} is unknown or has no value; {}", quote(arguments[optind - 1]), kUsage);
-    max_wait = optarg;
-    if (parse_duration(max_wait).value_or(0) < 0.1)
-      fail("--max-wait takes a time with its unit, such as 90m or 2h, not {}", quote(max_wait));
+  CLI::App app(kRunSummary);
+  app.prefix_command()->footer("Example:\n  nodeslot run --max-wait 2h -- ./launch.sh");
+  app.formatter(std::make_shared<RunHelp>());
+  app.add_option("--max-wait", max_wait, "Cancel the jobs and exit 75 after this long in the queue")
+      ->type_name("TIME")
+      ->take_last()
+      ->each(check_max_wait);
+  try {
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    fail("{}; {}", error.what(), kUsage);
   }
-  if (optind == count) fail("name the launcher; {}", kUsage);
+  // Unknown options are left over too, ahead of the launcher's words.
+  const Strings rest = app.remaining();
+  const size_t dashes = !rest.empty() && rest[0] == "--" ? 1 : 0;
+  if (rest.size() == dashes) fail("name the launcher; {}", kUsage);
+  if (dashes == 0 && rest[0].starts_with('-')) fail("{} is unknown; {}", quote(rest[0]), kUsage);
   const std::string launch = new_launch_id();
   setenv(kLaunchVariable, launch.c_str(), 1);
-  return supervise(&arguments[optind], launch, max_wait);
+  return supervise(arguments.last(rest.size() - dashes).data(), launch, max_wait);
 }
 
 }  // namespace nodeslot

@@ -39,6 +39,12 @@ def test_it_needs_no_build_and_no_dashes(cli, tmp_path):
     assert cli(tmp_path / "nodeslot", "run", "--max-wait=1h", tmp_path / "no-shebang", "-h").stdout == "ran -h\n"
 
 
+@pytest.mark.parametrize("options", [[], ["--"], ["--max-wait", "1h"], ["--max-wait=2h", "--max-wait", "1h", "--"]])
+def test_everything_from_the_launchers_name_on_is_its_own(cli, options):
+    words = ["--max-wait", "x", "--", "-h", "[a,b]", "++", "", "--"]
+    assert cli("nodeslot", "run", *options, "printf", "<%s>", *words).stdout == "".join(f"<{word}>" for word in words)
+
+
 def test_a_launcher_that_cannot_run_or_is_killed_has_the_shells_status(cli):
     assert "cannot run 'no-such-launcher'" in cli("nodeslot", "run", "no-such-launcher", env=ACTIONS, status=127).stderr
     cli("nodeslot", "run", "/etc/passwd", env=ACTIONS, status=126)
@@ -47,9 +53,11 @@ def test_a_launcher_that_cannot_run_or_is_killed_has_the_shells_status(cli):
 
 @pytest.mark.parametrize("words, message", [
     (["--max-wait", "30", "--", "echo", "ran"], "such as 90m or 2h, not '30'"),
-    (["--max-wait=", "--", "echo", "ran"], "such as 90m or 2h, not ''"),
+    (["--max-wait=", "--", "echo", "ran"], "such as 90m or 2h"),
+    (["--max-wait", "", "echo", "ran"], "such as 90m or 2h, not ''"),
+    (["-x", "--max-wait=1h", "echo", "ran"], "'-x' is unknown"),
     (["--timeout=1h", "--", "echo", "ran"], "'--timeout=1h' is unknown"),
-    (["--max-wait"], "'--max-wait' is unknown or has no value"),
+    (["--max-wait"], "--max-wait: 1 required TIME missing"),
     (["--"], "name the launcher"),
 ])
 def test_bad_usage_runs_nothing(cli, words, message):
