@@ -145,15 +145,14 @@ class Supervisor {
   void cancel(int signal) {
     signal_launcher(signal);
     if (kill_at_) return;
-    order(kCancelJobs);
+    order(kLauncherStopped);
     kill_at_ = Clock::now() + kLauncherGrace;
     leave_at_ = std::min(leave_at_, Clock::now() + kWholeGrace);
   }
 
   void launcher_ended(int status) {
     status_ = status;
-    if (status != 0) order(kCancelJobs);
-    order(kLauncherEnded);
+    order(status == 0 ? kLauncherSucceeded : kLauncherFailed);
     if (!kill_at_) leave_at_ = Clock::now() + kFollowerPatience;
     // A shell's background jobs ignore SIGINT.
     signal_launcher(SIGTERM);

@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/doctor/plugin_files.hpp"
 #include "cli/doctor/plugstack.hpp"
+#include "cli/doctor/runner_allowance.hpp"
 #include "cli/provision/drift.hpp"
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/policy_file.hpp"
@@ -29,6 +30,9 @@ bool examine(Findings& findings, Level level, const char* check, const char* fix
     return true;
   } catch (const QueryRefused& error) {
     findings.add(level, "query-refused", error.what(), "run nodeslot doctor as root or SlurmUser");
+    return false;
+  } catch (const MissingCommand& error) {
+    findings.add(level, "no-slurm-command", error.what());
     return false;
   } catch (const Error& error) {
     for (const std::string& line : split(error.what(), '\n')) findings.add(level, check, line, fix);
@@ -84,6 +88,7 @@ std::optional<PluginState> examine_cluster(const LocalConfig& config,
   const bool database = examine(findings, Level::broken, "slurmdbd-down",
                                 "start slurmdbd; meanwhile slurmctld enforces the caps that it has",
                                 [&] { site.accounting = load_accounting(config.cluster); });
+  check_runner_allowance(site.cluster.config, site.jobs, config.slurm_uid, findings);
   std::optional<PluginState> plugin;
   if (controller && plugin_listings(site.cluster.config) > 0) {
     plugin = active ? probe_plugin_for(active->digest, config) : probe_plugin(config);

@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/launch/launch_jobs.hpp"
+#include "cli/launch/peers.hpp"
 #include "cli/launch/protocol.hpp"
 #include "cli/launch/wait_explainer.hpp"
 #include "cli/slurm/actions.hpp"
@@ -17,28 +18,9 @@
 namespace nodeslot {
 namespace {
 
-// Paces a question to slurmctld: often after a change, and seldom in a long wait, since every
-// runner of the cluster may be asking.
-class PollPace {
- public:
-  explicit PollPace(std::chrono::seconds longest) : longest_(longest) {}
-
-  void restart() { due_ = since_ = Clock::now(); }
-
-  bool take_turn() {
-    const auto now = Clock::now();
-    if (now < due_) return false;
-    due_ =
-        now + std::clamp<Clock::duration>((now - since_) / 10, std::chrono::seconds(1), longest_);
-    return true;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::duration longest_;
-  Clock::time_point since_ = Clock::now();
-  Clock::time_point due_ = since_;
-};
+double clock_seconds() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 void tell_front(std::string_view line) {
   const std::string text = printable(line) + '\n';
@@ -52,30 +34,61 @@ class Follower {
 
   void follow() {
     do {
-      wait_for_order();
-      if (has_ended_ || is_cancelling_ || looks_.take_turn()) attempt(&Follower::look);
+      const bool has_order = take_orders();
+      if (has_order || is_finishing_a_cancel() || may_have_waited_too_long() || take_turn(looks_))
+        attempt(&Follower::look);
       if (has_ended_ || is_cancelling_) continue;
-      if (!waiting_.empty() && explanations_.take_turn()) explainer_.ask_about(waiting_);
+      if (take_turn(reasons_)) ask_for_reasons();
       for (const std::string& line : explainer_.take_news(waiting_)) tell_front(line);
-      // Some launchers hang after a refusal.
-      if (live_.empty() && probes_.take_turn()) attempt(&Follower::report_refusals);
-    } while (!has_ended_ || (is_cancelling_ && (!live_.empty() || !problem_.empty())));
+    } while (!has_ended_ || is_finishing_a_cancel());
     attempt(&Follower::sum_up);
-    attempt(&Follower::report_refusals);
+    // A whole workflow run may be cancelled at once, and its jobs need the allowance.
+    if (!is_stopped_) attempt(&Follower::report_refusals);
   }
 
  private:
-  void wait_for_order() {
+  // Waits for a tick. A stopped launcher gets one more to end in, so that one look serves both.
+  bool take_orders() {
     constexpr int kTickMilliseconds = 200;
     constexpr unsigned kLastSeconds = 60;
     pollfd front = {has_ended_ ? -1 : STDIN_FILENO, POLLIN, 0};
-    if (poll(&front, 1, kTickMilliseconds) <= 0) return;
-    char order = 0;
-    const bool is_closed = read(STDIN_FILENO, &order, 1) != 1;
-    is_cancelling_ = is_cancelling_ || is_closed || order == kCancelJobs;
-    has_ended_ = is_closed || order == kLauncherEnded;
-    // It may outlive the front, to finish cancelling on a slow controller.
-    if (has_ended_) alarm(kLastSeconds);
+    if (poll(&front, 1, kTickMilliseconds) <= 0) return false;
+    do {
+      char order = 0;
+      const bool is_closed = read(STDIN_FILENO, &order, 1) != 1;
+      is_stopped_ = is_stopped_ || is_closed || order == kLauncherStopped;
+      has_ended_ = order != kLauncherStopped;
+      // It may outlive the front, to finish cancelling on a slow controller.
+      if (has_ended_) alarm(kLastSeconds);
+      if (order != kLauncherSucceeded && !std::exchange(is_cancelling_, true))
+        attempt(&Follower::cancel_live_jobs);
+    } while (!has_ended_ && poll(&front, 1, kTickMilliseconds) > 0);
+    return true;
+  }
+
+  bool take_turn(PollPace& pace) {
+    const double now = clock_seconds();
+    if (!pace.is_due(now, place_)) return false;
+    // Others may have come since.
+    place_ = place_among_peers(launch_, launches_with_jobs_);
+    if (!pace.is_due(now, place_)) return false;
+    pace.note_question(now);
+    return true;
+  }
+
+  [[nodiscard]] bool is_finishing_a_cancel() const {
+    return has_ended_ && is_cancelling_ && (!live_.empty() || !problem_.empty());
+  }
+
+  // --max-wait does not wait for a turn. With no job in the queue, a new one is given the whole of
+  // it, so that a launcher that has nearly used it up does not ask every second while it runs.
+  [[nodiscard]] bool may_have_waited_too_long() const {
+    const int64_t unseen = std::time(nullptr) - looked_at_;
+    return unseen > 0 && is_too_long(unseen + (jobs_.has_any_queued() ? jobs_.queue_seconds() : 0));
+  }
+
+  [[nodiscard]] bool is_too_long(int64_t seconds) const {
+    return max_wait_ > 0 && !is_cancelling_ && static_cast<double>(seconds) > max_wait_;
   }
 
   void attempt(void (Follower::*action)()) {
@@ -87,30 +100,43 @@ class Follower {
   }
 
   void look() {
-    std::vector<Job> jobs = load_jobs_of(getuid());
+    looked_at_ = std::time(nullptr);
+    std::vector<Job> all = load_jobs_of(getuid());
     problem_.clear();
-    std::erase_if(jobs, [&](const Job& job) {
-      return job.admin_comment.find(launch_) == std::string::npos ||
-             !is_of_launch(job.record().value_or(Record{}).launch, launch_);
-    });
+    launches_with_jobs_.clear();
+    std::vector<Job> jobs;
+    for (Job& job : all) {
+      const std::string launch = job.record().value_or(Record{}).launch;
+      if (!launch.empty() && job.state != Job::State::ended) launches_with_jobs_.insert(launch);
+      if (is_of_launch(launch, launch_)) jobs.push_back(std::move(job));
+    }
     for (const std::string& line : jobs_.update(jobs, std::time(nullptr))) {
       tell_front(line);
-      looks_.restart();
-      explanations_.restart();
+      looks_.note_change(clock_seconds());
+      reasons_.note_change(clock_seconds());
     }
     waiting_.clear();
     live_.clear();
     for (const Job& job : jobs) {
       if (job.state == Job::State::pending) waiting_.insert(job.id);
-      if (job.state == Job::State::ended) continue;
-      if (live_.insert(job.submission_id()).second && is_cancelling_) cancel_job(job);
+      if (job.state != Job::State::ended) live_.emplace(job.submission_id(), job);
     }
-    if (max_wait_ > 0 && !waiting_.empty() && !is_cancelling_ &&
-        static_cast<double>(jobs_.queue_seconds()) > max_wait_) {
+    if (is_cancelling_) cancel_live_jobs();
+    if (!waiting_.empty() && is_too_long(jobs_.queue_seconds())) {
       tell_front(fmt::format(
           "{}the launcher's jobs have spent {} in Slurm's queue, which is more than --max-wait",
           kWaitedTooLongLine, format_duration(jobs_.queue_seconds())));
     }
+  }
+
+  void cancel_live_jobs() {
+    for (const auto& [id, job] : live_) cancel_job(job);
+  }
+
+  void ask_for_reasons() {
+    if (!waiting_.empty()) explainer_.ask_about(waiting_);
+    // Some launchers hang after a refusal.
+    if (live_.empty()) attempt(&Follower::report_refusals);
   }
 
   void report_refusals() {
@@ -124,8 +150,8 @@ class Follower {
       if (problem_.empty()) tell_front("The launcher submitted no job to a nodeslot pool.");
       return;
     }
-    for (const uint32_t job : live_)
-      tell_front(fmt::format("Job {0} outlives the launcher; `scancel {0}` ends it.", job));
+    for (const auto& [id, job] : live_)
+      tell_front(fmt::format("Job {0} outlives the launcher; `scancel {0}` ends it.", id));
     tell_front(jobs_.totals());
     append_to_runner_file("GITHUB_STEP_SUMMARY", jobs_.markdown());
   }
@@ -135,13 +161,16 @@ class Follower {
   LaunchJobs jobs_;
   WaitExplainer explainer_;
   std::set<uint32_t> waiting_;
-  std::set<uint32_t> live_;  // as sbatch numbered them
-  std::string problem_;      // since the last good look
+  std::map<uint32_t, Job> live_;  // as sbatch numbered them
+  std::string problem_;           // since the last good look
   bool is_cancelling_ = false;
   bool has_ended_ = false;
-  PollPace looks_{std::chrono::seconds(5)};
-  PollPace explanations_{std::chrono::seconds(30)};
-  PollPace probes_{std::chrono::seconds(60)};
+  bool is_stopped_ = false;
+  int64_t looked_at_ = std::time(nullptr);
+  std::set<std::string> launches_with_jobs_;
+  Place place_;
+  PollPace looks_ = PollPace::of_looks(local_rate_limit(), clock_seconds());
+  PollPace reasons_ = PollPace::of_reasons(local_rate_limit(), clock_seconds());
 };
 
 }  // namespace

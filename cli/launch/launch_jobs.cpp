@@ -109,6 +109,12 @@ int64_t LaunchJobs::seconds_with_any(Span span) const {
   return total;
 }
 
+bool LaunchJobs::has_any_queued() const {
+  return std::any_of(stays_.begin(), stays_.end(), [](const auto& entry) {
+    return entry.second.queued_at && entry.second.job.state == Job::State::pending;
+  });
+}
+
 int64_t LaunchJobs::queue_seconds() const { return seconds_with_any(&Stay::wait); }
 
 std::string LaunchJobs::totals() const {

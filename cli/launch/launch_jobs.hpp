@@ -11,6 +11,7 @@ class LaunchJobs {
   Strings update(const std::vector<Job>& jobs, int64_t now);
 
   [[nodiscard]] bool empty() const { return stays_.empty(); }
+  [[nodiscard]] bool has_any_queued() const;
   // For how long at least one job has been in the queue. Waiting for another job is not that.
   [[nodiscard]] int64_t queue_seconds() const;
   // One sentence, with the wait, the run time and the node-hours.

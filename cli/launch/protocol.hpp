@@ -10,9 +10,11 @@ namespace nodeslot {
 constexpr const char* kRunSummary = "Run a launcher, log its jobs' waits, and cancel them with it";
 constexpr const char* kFollowerCommand = "follow-launch";
 
-// To the follower, a byte each. If the socket closes first, the front was killed: that means both.
-constexpr char kCancelJobs = 'c';
-constexpr char kLauncherEnded = 'e';
+// To the follower, a byte each. All but a success cancel the jobs. If the socket closes first, the
+// front was killed.
+constexpr char kLauncherStopped = 'c';  // by a signal or --max-wait; one of the others follows
+constexpr char kLauncherSucceeded = 'e';
+constexpr char kLauncherFailed = 'f';
 
 // From the follower, at the start of a line. Any other line is for the log.
 constexpr std::string_view kRefusedLine = "refused: ";

@@ -17,7 +17,7 @@ def test_a_sound_cluster_has_no_error_and_with_a_watcher_no_warning(watcher):
 
 def test_a_missing_slurm_command_is_not_taken_for_a_daemon_that_is_down():
     command = run("which", "nodeslot").stdout.strip()
-    for words in (["doctor"], ["watch", "--once"], ["report"]):
+    for words in (["doctor"], ["watch", "--once", f"--metrics-file={ROOT}/tmp/metrics"], ["report"]):
         result = run("env", "PATH=/nowhere", command, *words, check=False)
         said = result.stdout + result.stderr
         assert "cannot find s" in said and "is it up" not in said and "-down" not in said

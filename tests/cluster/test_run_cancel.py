@@ -1,5 +1,6 @@
 """When `nodeslot run` cancels a launcher's jobs, and which."""
 
+import re
 import signal
 
 from launching import *
@@ -89,3 +90,34 @@ def test_a_stalled_controller_does_not_hold_up_a_cancel_or_lose_it(launch):
     finally:
         os.kill(controller, signal.SIGCONT)
     wait_for(lambda: alive() == set())
+
+
+def test_launchers_share_their_users_allowance_and_doctor_knows_its_size(launch, slurm_conf):
+    """Slurm 22.05 ignores rl_enable, which `nodeslot run` goes by all the same."""
+
+    def requests():
+        return int(re.search(r"gha +\( *\d+\) count:(\d+)", run("sdiag", quiet=True).stdout)[1])
+
+    slurm_conf(SlurmctldParameters="rl_enable,rl_bucket_size=1000,rl_refill_rate=4")
+    start = time.monotonic()
+    steps = [launch("sbatch -H --wrap true; sleep 600", env=github(PR, RUNNER_NAME=f"h100-runner_0{index}")) for index in range(4)]
+    idle = [launch("sleep 600") for _ in range(4)]
+    for step in steps:
+        step.logs("is waiting")
+    # The submissions, half of the allowance, and the turns that were under way at the start.
+    assert requests() <= len(steps) + 2 * (time.monotonic() - start) + 9
+    assert "rate-limit" not in run("nodeslot", "doctor").stdout
+
+    before, start = requests(), time.monotonic()
+    for step in steps + idle:
+        step.process.send_signal(signal.SIGINT)
+    assert {step.status() for step in steps + idle} == {130} and alive() == set()
+    assert requests() - before <= 3 * len(steps) + len(idle) + 2 * (time.monotonic() - start) + 9
+
+    slurm_conf(SlurmctldParameters="rl_enable,rl_bucket_size=8,rl_refill_period=60")
+    assert "has 4 runners" in run("nodeslot", "doctor").stdout
+
+
+def test_max_wait_does_not_wait_for_its_turn(launch, slurm_conf):
+    slurm_conf(SlurmctldParameters="rl_enable,rl_bucket_size=1000,rl_refill_rate=1,rl_refill_period=3600")
+    assert launch("sbatch -H --wrap true; sleep 600", "--max-wait=2s").status() == 75 and alive() == set()

@@ -28,7 +28,7 @@ MAY_USE = {
 LIBRARY_USERS = {
     "slurm/": {"cli/slurm", "spank_nodeslot", "job_submit_nodeslot"},
     "yaml-cpp/": {"common/io"},
-    "CLI/": {"common/io", "cli", "workflow"},
+    "CLI/": {"common/io", "cli", "front", "workflow"},
 }
 IO_AND_CLOCKS = re.compile(r"(chrono|ctime|time\.h|c?stdio.*|[if]stream|iostream|filesystem|unistd\.h|thread|sys/.*|common/base/files\.hpp)$")
 
