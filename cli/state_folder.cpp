@@ -119,6 +119,19 @@ bool StateFolder::is_watched(int64_t now) const {
   }
 }
 
+std::string StateFolder::vigils() const {
+  try {
+    return read_file(files_.vigils, kVigilsSizeLimit);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+void StateFolder::keep_vigils(std::string_view text) const {
+  if (access(files_.folder.c_str(), F_OK) == 0 && vigils() != text)
+    replace_file(files_.vigils, text);
+}
+
 bool StateFolder::holds(const Policy& policy) const {
   const std::string text = format_active_policy(policy);
   const std::string sizes = format_node_sizes(policy);

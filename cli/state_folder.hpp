@@ -17,8 +17,8 @@ class StateFolder {
 
   [[nodiscard]] const StateFiles& files() const { return files_; }
 
-  // Waits for any other apply or disable, and gives nothing once `patience` has run out. The lock
-  // lasts as long as the result.
+  // Waits for any other apply, disable or change of window, and gives nothing once `patience` has
+  // run out. The lock lasts as long as the result.
   [[nodiscard]] std::optional<FileDescriptor> lock(std::chrono::seconds patience) const;
 
   // The policy that slurmctld would load, or nothing if none is applied. Throws Error for damage.
@@ -33,6 +33,10 @@ class StateFolder {
   // A watcher's promise of another tick by then.
   void beat(int64_t until) const;
   [[nodiscard]] bool is_watched(int64_t now) const;
+
+  // The watcher's vigils, as text; empty if there are none.
+  [[nodiscard]] std::string vigils() const;
+  void keep_vigils(std::string_view text) const;
 
   // Whether publish() would change nothing.
   [[nodiscard]] bool holds(const Policy& policy) const;

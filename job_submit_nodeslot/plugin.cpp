@@ -36,8 +36,14 @@ int for_runner(uint32_t uid, Hook hook) noexcept {
 int answer_probe(const job_desc_msg_t& probe, char** message) noexcept {
   try {
     nodeslot::PluginState state{NODESLOT_RELEASE, nodeslot::kNewestActiveFormat, {}};
-    if (const auto loaded = undestroyed.store.current()) state.digest = loaded->digest;
-    state.watched_until = undestroyed.store.watched_until();
+    const auto loaded = undestroyed.store.current();
+    auto watcher = undestroyed.store.watcher();
+    if (loaded) state.digest = loaded->digest;
+    state.watched_until = watcher.until;
+    if (loaded && nodeslot::view(probe.comment).empty()) {
+      state.policy = loaded->text;
+      state.vigils = std::move(watcher.vigils);
+    }
     state.claims_came_by_spank = nodeslot::has_forwarded_probe_claim(probe);
     state.refusals = nodeslot::recent_refusals(probe.user_id, nodeslot::view(probe.comment));
     nodeslot::tell(message, {nodeslot::format_plugin_state(state)});

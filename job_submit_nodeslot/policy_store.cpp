@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "common/base/error.hpp"
+#include "common/base/files.hpp"
 #include "job_submit_nodeslot/slurm_host.hpp"
 
 namespace nodeslot {
@@ -45,14 +46,19 @@ std::shared_ptr<const LoadedPolicy> PolicyStore::current() noexcept {
   return policy_;
 }
 
-int64_t PolicyStore::watched_until() noexcept {
+PolicyStore::Watch PolicyStore::watcher() {
   const std::lock_guard lock(mutex_);
   if (const auto time = now(); files_ && time >= next_heartbeat_look_) {
     next_heartbeat_look_ = time + kPolicyRefresh;
     struct stat file {};
-    watched_until_ = stat(files_->heartbeat.c_str(), &file) == 0 ? file.st_mtim.tv_sec : 0;
+    watcher_ = {stat(files_->heartbeat.c_str(), &file) == 0 ? file.st_mtim.tv_sec : 0, ""};
+    try {
+      if (watcher_.until != 0) watcher_.vigils = read_file(files_->vigils, kVigilsSizeLimit);
+    } catch (const Error&) {
+      // An older watcher writes none.
+    }
   }
-  return watched_until_;
+  return watcher_;
 }
 
 void PolicyStore::refresh() {

@@ -20,8 +20,13 @@ class PolicyStore {
   // Null if there is none. Safe from any thread.
   std::shared_ptr<const LoadedPolicy> current() noexcept;
 
-  // The time on the watcher's heartbeat, or 0. Safe from any thread.
-  int64_t watched_until() noexcept;
+  // What the watcher has left in the folder.
+  struct Watch {
+    int64_t until = 0;  // the time on its heartbeat
+    std::string vigils;
+  };
+  // Safe from any thread.
+  Watch watcher();
 
  private:
   // Changes whenever the file does.
@@ -38,7 +43,7 @@ class PolicyStore {
   std::optional<Stamp> loaded_;
   std::string last_report_;
   std::chrono::nanoseconds next_heartbeat_look_{};
-  int64_t watched_until_ = 0;
+  Watch watcher_;
 };
 
 }  // namespace nodeslot

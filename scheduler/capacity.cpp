@@ -42,7 +42,7 @@ bool PoolModel::is_charged_to(uint32_t demand, uint32_t meter) const {
 }
 
 bool PoolModel::is_at_least(uint32_t large, uint32_t small) const {
-  if (demands[large].parts.size() > 1 || demands[small].parts.size() > 1) return false;
+  if (is_het(large) || is_het(small)) return false;
   const Part& more = demands[large].parts.front();
   const Part& less = demands[small].parts.front();
   return more.nodes >= less.nodes &&

@@ -61,6 +61,7 @@ struct PoolModel {
 
   [[nodiscard]] bool is_checked_by(uint32_t demand, uint32_t meter) const;
   [[nodiscard]] bool is_charged_to(uint32_t demand, uint32_t meter) const;
+  [[nodiscard]] bool is_het(uint32_t demand) const { return demands[demand].parts.size() > 1; }
   // Whether there is room for `small` wherever there is room for `large`, going by size alone.
   [[nodiscard]] bool is_at_least(uint32_t large, uint32_t small) const;
 };

@@ -11,14 +11,12 @@ Strings Config::words(std::string_view key) const { return split(lower(text(key)
 
 uint64_t Config::number(std::string_view key) const { return parse_whole(text(key)).value_or(0); }
 
-uint64_t queue_depth(std::string_view scheduler_parameters) {
-  constexpr uint64_t kSlurmsDefault = 100;
-  while (!scheduler_parameters.empty()) {
-    std::string_view value = take_until(scheduler_parameters, ',');
-    if (take_until(value, '=') == "default_queue_depth")
-      return parse_whole(value).value_or(kSlurmsDefault);
+std::optional<uint64_t> scheduler_parameter(std::string_view parameters, std::string_view name) {
+  while (!parameters.empty()) {
+    std::string_view value = take_until(parameters, ',');
+    if (take_until(value, '=') == name) return parse_whole(value);
   }
-  return kSlurmsDefault;
+  return std::nullopt;
 }
 
 const Partition* Cluster::partition(std::string_view name) const {

@@ -62,8 +62,8 @@ struct Quirks {
   bool miscounts_het_jobs = false;
 };
 
-// How many pending jobs Slurm looks at as jobs come and go, by lowercase SchedulerParameters.
-uint64_t queue_depth(std::string_view scheduler_parameters);
+// A number in lowercase SchedulerParameters.
+std::optional<uint64_t> scheduler_parameter(std::string_view parameters, std::string_view name);
 
 struct Cluster {
   Config config;

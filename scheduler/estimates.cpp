@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "scheduler/tuning.hpp"
+
 namespace nodeslot {
 namespace {
-
-// With no history at all. Equal guesses make no job look short enough to backfill.
-constexpr double kFirstGuess = 600;
-constexpr int64_t kRunWindow = 256;  // the most jobs that a matrix has
 
 uint64_t sized_key(uint64_t workflow, uint32_t nodes) { return workflow + nodes; }
 
@@ -33,10 +31,10 @@ void Estimates::learn(Origin origin, uint32_t nodes, int64_t submit_time, int64_
   RunFacts& run = runs_[origin.run];
   run.length.add(length, kRunWindow);
   run.first_submission = std::min(run.first_submission, submit_time);
-  pool_.add(length, 500);
+  pool_.add(length, kPoolWindow);
   if (origin.workflow == 0) return;
-  workflows_[origin.workflow].add(length, 100);
-  workflows_[sized_key(origin.workflow, nodes)].add(length, 20);
+  workflows_[origin.workflow].add(length, kWorkflowWindow);
+  workflows_[sized_key(origin.workflow, nodes)].add(length, kSizeWindow);
 }
 
 double Estimates::usual_length(uint64_t workflow, uint32_t nodes) const {
@@ -69,9 +67,9 @@ int64_t Estimates::length(Origin origin, uint32_t nodes, const RunProgress& prog
   return std::max<int64_t>(static_cast<int64_t>(seconds), 1);
 }
 
-std::optional<int64_t> Estimates::first_submission(uint64_t run) const {
+int64_t Estimates::first_submission(uint64_t run) const {
   const auto found = runs_.find(run);
-  return found != runs_.end() ? std::optional(found->second.first_submission) : std::nullopt;
+  return found != runs_.end() ? found->second.first_submission : INT64_MAX;
 }
 
 int64_t time_left(int64_t length, int64_t age) {

@@ -33,8 +33,10 @@ class Estimates {
   // The run time of a job that has not started.
   [[nodiscard]] int64_t length(Origin origin, uint32_t nodes, const RunProgress& progress) const;
 
-  // When the first of the run's ended jobs was submitted.
-  [[nodiscard]] std::optional<int64_t> first_submission(uint64_t run) const;
+  [[nodiscard]] bool knows_any() const { return pool_.count > 0; }
+
+  // When the first of the run's ended jobs was submitted; INT64_MAX if none has ended.
+  [[nodiscard]] int64_t first_submission(uint64_t run) const;
 
  private:
   // Of about the last `window` values.

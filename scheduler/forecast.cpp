@@ -1,5 +1,7 @@
 #include "scheduler/forecast.hpp"
 
+#include <utility>
+
 namespace nodeslot {
 namespace {
 
@@ -18,10 +20,12 @@ std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estima
   const Ranking ranking = rank(queue, estimates, now);
   std::vector<int64_t> ends = ranking.expected_ends;
   keep_the_head(queue, ranking);
+  for (const Started& job : std::exchange(queue.completing, {}))
+    queue.capacity.release(job.demand, job.nodes);
 
   std::map<uint32_t, int64_t> starts;
   for (size_t round = 0; round < 2 * kMaxForecastJobs && !queue.waiters.empty(); ++round) {
-    const Schedule schedule = make_schedule(queue, estimates, now);
+    const Schedule schedule = make_schedule(queue, rank(queue, estimates, now), now);
     std::vector<int64_t> lengths(queue.waiters.size());
     for (const Turn& turn : schedule.turns) lengths[turn.waiter] = turn.length;
     for (const Start& start : schedule.starts) {

@@ -5,9 +5,6 @@
 
 namespace nodeslot {
 
-// The forecast plans once for each job that ends, so it stops here.
-constexpr size_t kMaxForecastJobs = 500;
-
 // By waiter id. A job that is set aside has no start, nor has one too far down the queue.
 std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estimates, int64_t now);
 

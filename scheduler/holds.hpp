@@ -10,15 +10,14 @@ struct Holds {
   // follow the schedule by itself.
   std::optional<uint32_t> level;
   std::optional<uint32_t> protected_waiter;  // the first for whose sake they are
-  // Waiters to let through, in the order in which Slurm is to try them: those that start now, the
-  // one that room is kept for, and those that follow it as soon as running jobs end.
+  Indexes starting;
+  // Waiters to let through, in the order in which Slurm is to try them: those that are starting,
+  // the one that room is kept for, and its likes, which Slurm starts the moment that a job ends.
   Indexes in_order;
   // Waiters to let through that Slurm may start when it will.
   Indexes unordered;
-  // A waiter whose turn has come, and that only open gates let start. Then nothing is held.
-  std::optional<uint32_t> locked_out_waiter;
 };
 
-Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now);
+Holds choose_holds(const Queue& queue, const Schedule& schedule);
 
 }  // namespace nodeslot

@@ -10,16 +10,22 @@ namespace {
 using Owner = Limit::Owner;
 using Scope = Limit::Scope;
 
-// Lower goes first.
-int precedence(const Membership& job, const Limit& limit) {
-  if (limit.owner == Owner::account) return 3;
-  if (limit.name != job.qos) return 1;
-  return limit.overrides_partition ? 0 : 2;
+LimitSource source_for(const Membership& job, const Limit& limit) {
+  if (limit.owner == Owner::account) return LimitSource::account;
+  return limit.name == job.qos ? source_of_qos(limit.overrides_partition)
+                               : LimitSource::partition_qos;
 }
 
-bool replaces(const Membership& job, const Limit& first, const Limit& second) {
-  return first.resource == second.resource && first.scope == second.scope &&
-         precedence(job, first) < precedence(job, second);
+template <class Test>
+Caps lowest_caps(const std::vector<Limit>& limits, Test counts) {
+  Caps caps;
+  for (const Limit& limit : limits) {
+    if (!counts(limit) || (limit.resource != Resource::nodes && limit.resource != Resource::gpus))
+      continue;
+    auto& cap = limit.resource == Resource::nodes ? caps.nodes : caps.gpus;
+    cap = static_cast<uint32_t>(std::min<int64_t>(limit.most, cap.value_or(UINT32_MAX)));
+  }
+  return caps;
 }
 
 }  // namespace
@@ -72,14 +78,14 @@ std::vector<Limit> caps_as_limits(const Pool& pool) {
 }
 
 Caps enforced_caps(const Pool& pool, const std::vector<Limit>& limits) {
-  Caps caps;
-  for (const Limit& limit : limits) {
-    if (!limit.is_on_account_of(pool)) continue;
-    const auto most = static_cast<uint32_t>(std::min<int64_t>(limit.most, UINT32_MAX));
-    if (limit.resource == Resource::nodes) caps.nodes = most;
-    if (limit.resource == Resource::gpus) caps.gpus = most;
-  }
-  return caps;
+  return lowest_caps(limits, [&](const Limit& limit) { return limit.is_on_account_of(pool); });
+}
+
+Caps enforced_caps(const Pool& pool, const Tier& tier, const std::vector<Limit>& limits) {
+  return lowest_caps(limits, [&](const Limit& limit) {
+    return limit.capped_tier(pool) == &tier ||
+           (limit.scope == Scope::each_account && limit.name == qos_name(pool.name, tier.name));
+  });
 }
 
 bool is_paused(const Pool& pool, const std::vector<Limit>& limits) {
@@ -93,16 +99,25 @@ bool counts_against(const Membership& job, const Limit& limit) {
   return contains(limit.accounts, job.account) && limit.uid.value_or(job.uid) == job.uid;
 }
 
+const Limit* overriding(const Membership& job, const Limit& limit,
+                        const std::vector<Limit>& limits) {
+  const auto found = std::ranges::find_if(limits, [&](const Limit& other) {
+    // An association's MaxJobs gives way to either of a QoS's.
+    const bool is_alike = other.scope == limit.scope ||
+                          (limit.owner == Owner::account && limit.scope == Scope::each_user &&
+                           other.scope == Scope::each_account);
+    return is_alike && other.resource == limit.resource && counts_against(job, other) &&
+           source_for(job, other) < source_for(job, limit);
+  });
+  return found == limits.end() ? nullptr : &*found;
+}
+
 std::vector<const Limit*> limits_in_effect(const Membership& job,
                                            const std::vector<Limit>& limits) {
-  std::vector<const Limit*> counted_by;
-  for (const Limit& limit : limits) {
-    if (counts_against(job, limit)) counted_by.push_back(&limit);
-  }
   std::vector<const Limit*> in_effect;
-  for (const Limit* limit : counted_by) {
-    const auto hides_it = [&](const Limit* other) { return replaces(job, *other, *limit); };
-    if (std::none_of(counted_by.begin(), counted_by.end(), hides_it)) in_effect.push_back(limit);
+  for (const Limit& limit : limits) {
+    if (counts_against(job, limit) && overriding(job, limit, limits) == nullptr)
+      in_effect.push_back(&limit);
   }
   return in_effect;
 }

@@ -41,6 +41,7 @@ std::vector<Limit> caps_as_limits(const Pool& pool);
 
 // The pool's caps that Slurm holds now, which a window may have lowered.
 Caps enforced_caps(const Pool& pool, const std::vector<Limit>& limits);
+Caps enforced_caps(const Pool& pool, const Tier& tier, const std::vector<Limit>& limits);
 
 bool is_paused(const Pool& pool, const std::vector<Limit>& limits);
 
@@ -57,8 +58,18 @@ struct Membership {
 // Whether such a job counts against the limit.
 bool counts_against(const Membership& job, const Limit& limit);
 
-// The limits that Slurm tests such a job against. A QoS's limit replaces the account's of the same
-// kind, and the partition's QoS that of the job's.
+// Of two limits of one kind, Slurm tests only that of the source that comes first here.
+enum class LimitSource : uint8_t { qos_over_partition, partition_qos, qos, account };
+
+inline LimitSource source_of_qos(bool has_over_part_qos) {
+  return has_over_part_qos ? LimitSource::qos_over_partition : LimitSource::qos;
+}
+
+// The one of `limits` that takes the place of `limit` for such a job, or null.
+const Limit* overriding(const Membership& job, const Limit& limit,
+                        const std::vector<Limit>& limits);
+
+// The limits that Slurm tests such a job against.
 std::vector<const Limit*> limits_in_effect(const Membership& job, const std::vector<Limit>& limits);
 
 }  // namespace nodeslot

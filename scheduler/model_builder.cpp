@@ -158,7 +158,7 @@ uint32_t ModelBuilder::add_started(const Job& job) {
       {{{at->second, nodes, job.resources, job.exclusive}}, job.time_limit.value_or(kNever)});
 }
 
-uint32_t ModelBuilder::add_hidden() {
+uint32_t ModelBuilder::add_whole_node() {
   model_.profiles.emplace_back();
   return add({{{static_cast<uint32_t>(model_.profiles.size() - 1), 1, {}, true}}});
 }

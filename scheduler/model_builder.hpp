@@ -17,8 +17,8 @@ class ModelBuilder {
   // one of them is tested against gets a meter.
   uint32_t add_pending(std::span<const Job* const> components);
   uint32_t add_started(const Job& job);
-  // Whatever runs on a busy node where PrivateData hides the jobs.
-  uint32_t add_hidden();
+  // For a node that is completing, or whose jobs PrivateData hides. No limit counts it.
+  uint32_t add_whole_node();
 
   PoolModel& model() { return model_; }
 

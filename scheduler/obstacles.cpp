@@ -46,9 +46,7 @@ Obstacle stated_obstacle(const Job& job, const Snapshot& snapshot, bool is_delay
   if (job.has_dependency) return Obstacle::dependency;
   if (job.eligible_time > snapshot.now && !is_delayed_for_it) return Obstacle::not_due;
   if (!has_partition_up(job, snapshot.cluster)) return Obstacle::partition_down;
-  if (!is_modelled_reason(job)) return Obstacle::slurm_reason;
-  const bool given_up = read_watch_note(job.admin_comment).gave_up_until > snapshot.now;
-  return given_up ? Obstacle::given_up : Obstacle::none;
+  return is_modelled_reason(job) ? Obstacle::none : Obstacle::slurm_reason;
 }
 
 void set_aside_unstartable(Queue& queue, const Capacity& others, int64_t now) {
@@ -71,7 +69,7 @@ void set_aside_unstartable(Queue& queue, const Capacity& others, int64_t now) {
     const auto [obstacle, meter] = at->second;
     // A limit that it is over lasts longest, so it is named whatever else holds the job.
     const bool says_more = waiter.obstacle == Obstacle::none ||
-                           waiter.obstacle >= Obstacle::slurm_reason ||
+                           waiter.obstacle == Obstacle::slurm_reason ||
                            obstacle == Obstacle::over_limit;
     if (obstacle == Obstacle::none || !says_more) continue;
     waiter.obstacle = obstacle;

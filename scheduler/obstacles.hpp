@@ -1,4 +1,4 @@
-// The planner's first phase: set aside the jobs for which keeping room would not pay.
+// Sets aside the jobs for which keeping room would not pay.
 #pragma once
 
 #include "scheduler/queue.hpp"

@@ -38,6 +38,10 @@ class Walk {
       state_.occupants.push_back(
           {job.id, job.demand, job.start_time, ranking.expected_ends[i], job.nodes});
     }
+    for (const Started& job : queue.completing) {
+      state_.occupants.push_back(
+          {job.id, job.demand, 0, now + time_left(0, now - job.start_time), job.nodes});
+    }
   }
 
   Turn decide(const Ranked& job) {
@@ -100,7 +104,7 @@ class Walk {
     return profile.required.empty() ? profile.nodes : profile.required;
   }
 
-  // Phases 3 and 5. If the job does not start, the turn says why.
+  // Starts the job if it fits and delays no reserved job. If it does not, the turn says why.
   bool try_start(Turn& turn) {
     const Waiter& waiter = queue_.waiters[turn.waiter];
     std::optional<Blocker>& blocker = blockers_[waiter.demand];
@@ -160,7 +164,7 @@ class Walk {
     return room;
   }
 
-  // Phase 4: lets the pool's jobs end, one by one, until this one fits.
+  // Keeps room for the job: lets the pool's jobs end, one by one, until this one fits.
   void reserve(Turn& turn) {
     const Waiter& waiter = queue_.waiters[turn.waiter];
     if (cannot_reserve_[waiter.demand] || is_behind_a_reservation(waiter.demand)) return;
@@ -216,8 +220,7 @@ class Walk {
 
 }  // namespace
 
-Schedule make_schedule(const Queue& queue, const Estimates& estimates, int64_t now) {
-  const Ranking ranking = rank(queue, estimates, now);
+Schedule make_schedule(const Queue& queue, const Ranking& ranking, int64_t now) {
   Walk walk(queue, ranking, now);
   Schedule schedule;
   schedule.turns.reserve(ranking.order.size());

@@ -1,10 +1,4 @@
-// The planner: a pure function that `watch`, `status`, `why` and `simulate` share.
-//
-//   1. Set aside what cannot start (obstacles.cpp, as the queue is made).
-//   2. Rank the rest (ranking.cpp).
-//   3. Start what fits.
-//   4. Reserve room for the first job that does not.
-//   5. Backfill: start a later job if it fits beside that one, or ends before it can start.
+// Who starts now, whom room is kept for, and who may backfill. `simulate` runs this too.
 #pragma once
 
 #include "scheduler/ranking.hpp"
@@ -36,6 +30,6 @@ struct Schedule {
   std::vector<Start> starts;  // one for each task of an array
 };
 
-Schedule make_schedule(const Queue& queue, const Estimates& estimates, int64_t now);
+Schedule make_schedule(const Queue& queue, const Ranking& ranking, int64_t now);
 
 }  // namespace nodeslot

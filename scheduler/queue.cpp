@@ -1,6 +1,5 @@
 #include "scheduler/queue.hpp"
 
-#include "common/policy/gate.hpp"
 #include "scheduler/het_bounces.hpp"
 #include "scheduler/model_builder.hpp"
 #include "scheduler/obstacles.hpp"
@@ -10,10 +9,10 @@ namespace {
 
 class QueueReader {
  public:
-  QueueReader(const Pool& pool, const Snapshot& snapshot, const std::set<uint32_t>& runner_uids)
-      : pool_(pool),
+  QueueReader(const Policy& policy, const Pool& pool, const Snapshot& snapshot)
+      : policy_(policy),
+        pool_(pool),
         snapshot_(snapshot),
-        runner_uids_(runner_uids),
         builder_(pool, snapshot),
         bounces_(snapshot) {}
 
@@ -24,13 +23,19 @@ class QueueReader {
     std::vector<Started> running;
     std::vector<Started> ended;
     std::vector<Started> foreign;
+    std::vector<Started> completing;
+    const uint32_t whole_node = builder_.add_whole_node();
     for (const Job& job : snapshot_.jobs) {
       if (!job.has_started || !knows_nodes_of(job)) continue;
+      for (auto node = job.nodes.begin(); job.is_completing && node != job.nodes.end(); ++node) {
+        (snapshot_.now - job.end_time < kLongestEpilog ? completing : foreign)
+            .push_back({job.id, whole_node, 0, 0, job.end_time, {}, {*node}});
+      }
       const auto tier = tier_of(job);
       const bool runs = job.state == Job::State::running;
       if (tier || runs) (!tier ? foreign : runs ? running : ended).push_back(started_of(job, tier));
     }
-    if (snapshot_.hides_jobs) add_hidden_jobs(foreign);
+    if (snapshot_.hides_jobs) add_hidden_jobs(whole_node, foreign);
     count_outside_use(running, foreign);
 
     Capacity others(std::make_shared<const PoolModel>(std::move(builder_.model())));
@@ -38,10 +43,13 @@ class QueueReader {
     Queue queue{&pool_,
                 others,
                 std::move(running),
+                std::move(completing),
                 std::move(ended),
                 std::move(waiters),
                 std::move(delayed_)};
-    for (const Started& job : queue.running) queue.capacity.take(job.demand, job.nodes);
+    for (const auto* jobs : {&queue.running, &queue.completing}) {
+      for (const Started& job : *jobs) queue.capacity.take(job.demand, job.nodes);
+    }
     set_aside_unstartable(queue, others, snapshot_.now);
     return queue;
   }
@@ -94,12 +102,25 @@ class QueueReader {
     return inside ? host->second->id : 0;
   }
 
+  static bool is_bumped(const Job& job) {
+    return job.site_factor > kSiteFactorLimit + kSiteFactorLimit / 100;
+  }
+
+  // An operator may have lowered the site factor since it was noted.
+  [[nodiscard]] int64_t own_factor_of(const Job& job, const Record& record) const {
+    if (is_bumped(job)) return job.site_factor;
+    if (record.own_site_factor) return std::min(*record.own_site_factor, job.site_factor);
+    const bool is_lifted = job.site_factor > top_site_factor(policy_, pool_);
+    return job.site_factor - (is_lifted ? record.old_watch_note("lift") : 0);
+  }
+
   Waiter waiter_of(std::vector<const Job*>& components) {
     std::sort(components.begin(), components.end(),
               [](const Job* a, const Job* b) { return a->id < b->id; });
     const Job& first = *components.front();
     const Record record = first.record().value_or(Record{});
     const uint32_t tier = tier_of(first).value_or(0);
+    const int64_t own_factor = own_factor_of(first, record);
     Waiter waiter{.id = first.id,
                   .demand = builder_.add_pending(components),
                   .tasks = first.task_throttle != 0
@@ -107,18 +128,19 @@ class QueueReader {
                                : first.pending_tasks,
                   .tier = tier,
                   .tier_priority = pool_.tiers[tier].priority,
-                  .priority = first.priority - read_watch_note(first.admin_comment).lift,
+                  .priority = first.priority - (first.site_factor - own_factor),
+                  .own_factor = own_factor,
                   .score = static_cast<int32_t>(score_steps(record.score)),
                   .origin = origin_of(record.identity, first.uid, first.submission_id()),
                   .parent = parent_of(first, record),
                   .job = &first};
     for (const Part& part : builder_.model().demands[waiter.demand].parts)
       waiter.nodes += part.nodes;
-    for (const Job* job : components) add_component(*job, waiter);
+    for (const Job* job : components) add_component(*job, record, waiter);
 
-    waiter.is_bumped = first.site_factor > kSiteFactorLimit + kSiteFactorLimit / 100;
+    waiter.is_bumped = is_bumped(first);
     if (waiter.is_bumped) waiter.tier_priority = UINT32_MAX;
-    waiter.is_runners = runner_uids_.empty() || runner_uids_.contains(first.uid);
+    waiter.is_runners = policy_.runner_users.empty() || policy_.runner(first.uid) != nullptr;
     // Two pools that each kept room for one het job and held another would wait for each other.
     waiter.may_be_protected = waiter.is_runners && !in_other_pools_.contains(first.het_id);
     // Only a het job's first component has the licence, and Slurm adds none to a request `a|b`.
@@ -128,21 +150,14 @@ class QueueReader {
     return waiter;
   }
 
-  void add_component(const Job& job, Waiter& waiter) {
+  void add_component(const Job& job, const Record& record, Waiter& waiter) {
     const auto bounced = bounces_.first_submission(job);
     if (bounced && job.eligible_time > snapshot_.now) delayed_.emplace(waiter.id, job.id);
-    const WatchNote note = read_watch_note(job.admin_comment);
-    // A requeue starts the wait again, and so does a begin time of the user's.
-    const bool was_parked =
-        note.since >= job.submit_time && note.since != 0 &&
-        (job.eligible_time <= snapshot_.now || job.eligible_time == note.parked_until);
-    const int64_t eligible = was_parked ? note.since : std::max(job.submit_time, job.eligible_time);
     // An array that is starting tasks is not starving.
-    waiter.since = std::max({waiter.since, bounced.value_or(eligible),
+    waiter.since = std::max({waiter.since, bounced.value_or(job.waiting_since(record)),
                              job.array_id != 0 ? array_progress_[job.array_id] : 0});
-    if (waiter.obstacle == Obstacle::none) {
-      waiter.obstacle = stated_obstacle(job, snapshot_, bounced || was_parked);
-    }
+    if (waiter.obstacle == Obstacle::none)
+      waiter.obstacle = stated_obstacle(job, snapshot_, bounced.has_value());
   }
 
   Started started_of(const Job& job, std::optional<uint32_t> tier) {
@@ -157,15 +172,14 @@ class QueueReader {
             job.het_id != 0};
   }
 
-  void add_hidden_jobs(std::vector<Started>& foreign) {
+  void add_hidden_jobs(uint32_t whole_node, std::vector<Started>& foreign) const {
     NodeSet seen;
     for (const Job& job : snapshot_.jobs) {
       if (job.state == Job::State::running) seen.insert(job.nodes.begin(), job.nodes.end());
     }
-    const uint32_t demand = builder_.add_hidden();
     for (uint32_t node = 0; node < snapshot_.cluster.nodes.size(); ++node) {
       if (snapshot_.cluster.nodes[node].busy && !seen.contains(node))
-        foreign.push_back({.demand = demand, .origin = {}, .nodes = {node}});
+        foreign.push_back({.demand = whole_node, .origin = {}, .nodes = {node}});
     }
   }
 
@@ -182,9 +196,9 @@ class QueueReader {
     }
   }
 
+  const Policy& policy_;
   const Pool& pool_;
   const Snapshot& snapshot_;
-  const std::set<uint32_t>& runner_uids_;
   ModelBuilder builder_;
   HetBounces bounces_;
   std::set<uint32_t> running_ids_;
@@ -196,16 +210,8 @@ class QueueReader {
 
 }  // namespace
 
-Queue make_queue(const Pool& pool, const Snapshot& snapshot,
-                 const std::set<uint32_t>& runner_uids) {
-  return QueueReader(pool, snapshot, runner_uids).read();
-}
-
-void set_aside_as_unchangeable(Waiter& waiter) {
-  waiter.is_runners = false;
-  if (waiter.obstacle != Obstacle::none) return;
-  waiter.obstacle = Obstacle::given_up;
-  waiter.is_locked_out = has_gate(waiter.job->licences);
+Queue make_queue(const Policy& policy, const Pool& pool, const Snapshot& snapshot) {
+  return QueueReader(policy, pool, snapshot).read();
 }
 
 }  // namespace nodeslot

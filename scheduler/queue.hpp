@@ -7,7 +7,7 @@
 #include "scheduler/capacity.hpp"
 #include "scheduler/estimates.hpp"
 #include "scheduler/snapshot.hpp"
-#include "scheduler/watch_note.hpp"
+#include "scheduler/tuning.hpp"
 
 namespace nodeslot {
 
@@ -26,7 +26,6 @@ enum class Obstacle : uint8_t {
   nodes_held_elsewhere,
   // The model does not know.
   slurm_reason,
-  given_up,
 };
 
 // `nodeslot bump` marks a job by this site factor, which no submission can get. It also puts the
@@ -41,9 +40,10 @@ struct Waiter {
   uint32_t tasks = 1;
   uint32_t tier = 0;  // an index into the pool's
   uint32_t tier_priority = 0;
-  int64_t since = 0;     // when it could first have started
-  int64_t priority = 0;  // Slurm's, without the watcher's lift
-  int32_t score = 0;     // in hundredths
+  int64_t since = 0;       // when it could first have started
+  int64_t priority = 0;    // Slurm's, without the watcher's lift
+  int64_t own_factor = 0;  // its site factor, likewise
+  int32_t score = 0;       // in hundredths
   Origin origin;
   uint32_t parent = 0;  // the running job that submitted it
   Obstacle obstacle = Obstacle::none;
@@ -52,8 +52,7 @@ struct Waiter {
   bool is_runners = true;  // else the watcher leaves it alone
   bool may_be_held = true;
   bool may_be_protected = true;
-  bool is_locked_out = false;  // it could start, but cannot be let through its gate
-  const Job* job = nullptr;    // its first component; null in a simulation
+  const Job* job = nullptr;  // its first component; null in a simulation
 
   [[nodiscard]] bool is_asking() const {
     return obstacle == Obstacle::none || obstacle >= Obstacle::over_limit;
@@ -77,6 +76,7 @@ struct Queue {
   const Pool* pool = nullptr;
   Capacity capacity;  // with every running job in it, whoever's
   std::vector<Started> running;
+  std::vector<Started> completing;  // each node that an ended job has yet to leave, from its end
   std::vector<Started> ended;
   std::vector<Waiter> waiters;
   // By waiter id: the het components that Slurm is delaying after a failed start.
@@ -86,11 +86,7 @@ struct Queue {
   [[nodiscard]] const PoolModel& model() const { return capacity.model(); }
 };
 
-// Only the jobs of `runner_uids` are held or protected; if it is empty, anyone's are.
-Queue make_queue(const Pool& pool, const Snapshot& snapshot,
-                 const std::set<uint32_t>& runner_uids = {});
-
-// For a job that Slurm will not update: no room is kept for it, and no change is asked for.
-void set_aside_as_unchangeable(Waiter& waiter);
+// Only the jobs of the policy's runner users are held or protected; if it names none, anyone's are.
+Queue make_queue(const Policy& policy, const Pool& pool, const Snapshot& snapshot);
 
 }  // namespace nodeslot

@@ -4,21 +4,12 @@
 #include <map>
 
 #include "scheduler/estimates.hpp"
-#include "scheduler/history.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 
 class RecentJobs {
  public:
-  // A job that is known already is skipped.
-  void add(const Snapshot& snapshot);
-  void add(const std::vector<Stay>& stays);
-
-  [[nodiscard]] bool has_any_of(std::string_view pool) const;
-  [[nodiscard]] Estimates estimates_for(std::string_view pool) const;
-
- private:
   struct Ended {
     std::string pool;
     Origin origin;
@@ -27,6 +18,13 @@ class RecentJobs {
     int64_t seconds = 0;
   };
 
+  // A job that is known already is skipped.
+  void add(uint32_t id, int64_t end_time, Ended job);
+  void add(const Snapshot& snapshot);
+
+  [[nodiscard]] Estimates estimates_for(std::string_view pool) const;
+
+ private:
   std::map<std::pair<int64_t, uint32_t>, Ended> jobs_;  // by end time and id
 };
 

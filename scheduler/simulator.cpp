@@ -48,7 +48,7 @@ EmptyPool make_empty_pool(const Pool& pool, std::span<const TraceJob> jobs) {
     job.exclusive = true;
     job.time_limit = traced.time_limit;
   }
-  EmptyPool empty{make_queue(pool, snapshot), {}, std::move(kind_of)};
+  EmptyPool empty{make_queue({}, pool, snapshot), {}, std::move(kind_of)};
   empty.kinds.swap(empty.queue.waiters);
   for (Waiter& kind : empty.kinds) kind.job = nullptr;
   return empty;
@@ -138,7 +138,7 @@ class PlannedPool {
       hid_jobs_ = hid_jobs_ || !hidden_.empty();
       if (std::any_of(queue_.waiters.begin(), queue_.waiters.end(),
                       [&](const Waiter& waiter) { return waiter.nodes <= free_nodes_; })) {
-        follow(make_schedule(queue_, estimates_, now), now, choice);
+        follow(make_schedule(queue_, rank(queue_, estimates_, now), now), now, choice);
       }
     } while (can_show_more());
     return choice;

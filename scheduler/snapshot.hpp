@@ -23,6 +23,7 @@ struct Job {
   uint32_t uid = 0;
   State state = State::pending;
   bool has_started = false;
+  bool is_completing = false;
   bool has_dependency = false;
   std::string reason = "None";
   std::string state_name;
@@ -58,6 +59,11 @@ struct Job {
     return het_id != 0 ? het_id : array_id != 0 ? array_id : id;
   }
   [[nodiscard]] std::optional<Record> record() const { return read_record(admin_comment); }
+  // When it could first have started. A requeue starts the wait again, and so does a begin time.
+  [[nodiscard]] int64_t waiting_since(const Record& record) const {
+    const int64_t before_parking = record.old_watch_note("since");
+    return before_parking >= submit_time ? before_parking : std::max(submit_time, eligible_time);
+  }
 };
 
 // Whether a job that ended in this state says nothing of how long such jobs take.
@@ -72,6 +78,7 @@ struct JobUpdate {
   std::optional<int64_t> begin_time = {};
   std::optional<int64_t> site_factor = {};
   std::optional<std::string> admin_comment = {};
+  std::string task = {};  // such as 7_5, to change only that one of an array's pending tasks
 
   bool operator==(const JobUpdate&) const = default;
 };

@@ -4,8 +4,8 @@
 #include "cli/commands/commands.hpp"
 #include "cli/slurm/actions.hpp"
 #include "cli/slurm/controller.hpp"
+#include "cli/slurm/plugin_probe.hpp"
 #include "cli/slurm/pool_account.hpp"
-#include "cli/slurm/sacctmgr.hpp"
 #include "cli/status/find_pools.hpp"
 #include "common/base/error.hpp"
 #include "common/policy/pause_note.hpp"
@@ -25,11 +25,11 @@ struct PoolInSlurm {
 // From Slurm and not from the policy, so that an operator can do this on any host.
 PoolInSlurm find_pool_in_slurm(const std::string& name) {
   const std::string cluster_name = load_local_config().cluster;
-  const auto gates = load_gates();
+  const Policy policy = find_policy(probe_plugin(load_local_config()), cluster_name);
   Cluster cluster = load_layout();
-  const EnforcedLimits enforced = LimitReader().read(noted_accounts(gates));
+  const EnforcedLimits enforced = LimitReader().read(accounts_of(policy));
   Strings names;
-  for (const Pool& pool : enforced_pools(gates, enforced, cluster_name, cluster)) {
+  for (const Pool& pool : policy.pools) {
     if (pool.name == name)
       return {pool, std::move(cluster), enforced.limits, {pool.account, cluster_name}};
     names.push_back(pool.name);
@@ -39,22 +39,20 @@ PoolInSlurm find_pool_in_slurm(const std::string& name) {
                      : "use one of " + join(names, ", "));
 }
 
-// A QoS's GrpJobs takes the place of the account's, and its MaxJobsPerUser or MaxJobsPerAccount
-// that of the account's MaxJobs. Returns whether the pause needs both.
+// Whether a QoS overrides the account's GrpJobs, so that the pause needs its MaxJobs too.
 bool needs_max_jobs(const PoolInSlurm& found) {
   bool needed = false;
   for (const Tier& tier : found.pool.tiers) {
-    for (const std::string& partition : found.pool.partitions) {
+    for (const Partition& partition : found.cluster.partitions) {
+      if (!contains(found.pool.partitions, partition.name)) continue;
       const Membership member{found.pool.account, qos_name(found.pool.name, tier.name),
-                              found.cluster.partition(partition)->qos};
-      const Limit* group = nullptr;
-      const Limit* each = nullptr;
-      for (const Limit& limit : found.limits) {
-        if (limit.owner != Limit::Owner::qos || limit.resource != Resource::jobs ||
-            !counts_against(member, limit))
-          continue;
-        (limit.scope == Limit::Scope::all ? group : each) = &limit;
-      }
+                              partition.qos};
+      const auto overriding_the_accounts = [&](Limit::Scope scope) {
+        return overriding(member, {Limit::Owner::account, member.account, scope, Resource::jobs},
+                          found.limits);
+      };
+      const Limit* group = overriding_the_accounts(Limit::Scope::all);
+      const Limit* each = overriding_the_accounts(Limit::Scope::each_user);
       if (group != nullptr && each != nullptr) {
         fail("cannot pause pool {}: {} and {} would both override the pause; remove one of them",
              found.pool.name, group->describe(), each->describe());

@@ -11,10 +11,8 @@ namespace {
 
 constexpr size_t kQueueHead = 30;
 
-int64_t waited(const Job& job, const std::optional<Record>& record, int64_t now) {
-  // The record's time outlasts a requeue.
-  return std::max<int64_t>(
-      now - (record && record->submit_time > 0 ? record->submit_time : job.submit_time), 0);
+int64_t waited(const Wait& wait, int64_t now) {
+  return std::max<int64_t>(now - wait.waiter.since, 0);
 }
 
 std::string bar(uint32_t used, uint32_t whole) {
@@ -76,7 +74,7 @@ Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
       table.styles[i] = Style::red;
     if (wait.is_protected) table.styles[i] = Style::green;
     table.rows.push_back({job.label, pool.tiers[wait.tier].name, std::to_string(wait.waiter.nodes),
-                          format_duration(waited(job, record, now)),
+                          format_duration(waited(wait, now)),
                           std::string(cause_name(wait.cause))
                               .append(wait.waiter.is_bumped ? " (bumped)"
                                       : wait.is_protected   ? " (protected)"
@@ -101,6 +99,7 @@ std::string remarks(const PoolStatus& pool) {
            "nodeslot doctor on the controller)";
   if (pool.control.is_disabled) return text + "; nodeslot is disabled, so new jobs pass untouched";
   if (!pool.pool->enforced()) return text + "; observed, so no cap is enforced";
+  if (pool.aside) text += "; the watcher stands aside: " + printable(pool.aside->reason);
   const bool needs_watcher = pool.pool->uses_gates() || !pool.pool->windows.empty();
   return text + (needs_watcher && !pool.control.is_watched ? "; no watcher is running" : "");
 }
@@ -144,7 +143,7 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   fields.emplace_back("name", job.name);
   fields.emplace_back("tier", pool.tiers[wait.tier].name);
   fields.emplace_back("nodes", wait.waiter.nodes);
-  fields.emplace_back("wait_seconds", waited(job, record, now));
+  fields.emplace_back("wait_seconds", waited(wait, now));
   fields.emplace_back("cause", cause_name(wait.cause));
   fields.emplace_back("protected", wait.is_protected);
   fields.emplace_back("bumped", wait.waiter.is_bumped);
@@ -184,6 +183,7 @@ OutputJson pool_json(const PoolStatus& pool, int64_t now) {
        {"paused", pool.is_paused},
        {"pause_reason", pool.pause_reason.empty() ? OutputJson() : OutputJson(pool.pause_reason)},
        {"window_active", pool.is_in_window},
+       {"standing_aside", pool.aside ? OutputJson(pool.aside->reason) : OutputJson()},
        {"tiers", OutputJson::array()},
        {"queue", OutputJson::array()},
        {"order", name_of(pool.pool->order)},

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "cli/commands/commands.hpp"
+#include "cli/slurm/job_ids.hpp"
 #include "cli/status/job_answer.hpp"
 #include "common/base/error.hpp"
 #include "common/io/json_output.hpp"
@@ -10,25 +11,8 @@
 namespace nodeslot {
 namespace {
 
-// Whether an array's pending tasks, such as "7_[1,4-9%2]", take in a task such as "7_5".
-bool has_task(std::string_view label, std::string_view wanted) {
-  if (take_until(label, '_') != take_until(wanted, '_') || !label.starts_with('[')) return false;
-  const auto task = parse_whole(wanted);
-  for (label = label.substr(1, label.find_first_of("%]") - 1); task && !label.empty();) {
-    std::string_view step = take_until(label, ',');
-    std::string_view last = take_until(step, ':');
-    const uint64_t first = parse_whole(take_until(last, '-')).value_or(0);
-    if (*task >= first && *task <= parse_whole(last).value_or(first) &&
-        (*task - first) % std::max<uint64_t>(parse_whole(step).value_or(1), 1) == 0)
-      return true;
-  }
-  return false;
-}
-
 bool is_asked_about(const Job& job, const std::string& id, const std::string& tracking_id) {
-  if (!id.empty())
-    return job.label == id || has_task(job.label, id) || std::to_string(job.id) == id ||
-           std::to_string(job.submission_id()) == id;
+  if (!id.empty()) return is_named_by(job, id);
   const auto record =
       job.uid == getuid() && job.admin_comment.find("tracking_id") != std::string::npos
           ? job.record()

@@ -46,7 +46,7 @@ void check_partition_qos(const Site& site, const Pool& pool, const Partition& pa
     report(fatal_for(pool), "LimitFactor", pool_cap, "LimitFactor=-1");
   }
   for (const Tier& tier : pool.tiers) {
-    if (contains(split(setting(tier.qos, "Flags")), "OverPartQOS")) continue;
+    if (source_of(tier.qos) < LimitSource::partition_qos) continue;
     const std::string or_flag =
         fmt::format("; or give tier {} `qos: {{Flags: OverPartQOS}}`", tier.name);
     if (tier.max_nodes && limits.node_limit("MaxTRESPerAccount")) {

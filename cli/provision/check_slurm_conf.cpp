@@ -53,7 +53,7 @@ void check_scheduler(const Site& site, Findings& findings) {
                  "set `het_jobs: refuse` on the pool");
   }
   const Strings parameters = site.cluster.config.words("SchedulerParameters");
-  const uint64_t depth = queue_depth(join(parameters));
+  const uint64_t depth = scheduler_parameter(join(parameters), "default_queue_depth").value_or(100);
   const auto waiting =
       static_cast<uint64_t>(std::count_if(site.jobs.begin(), site.jobs.end(), [](const Job& job) {
         return job.state == Job::State::pending && job.priority != 0 && job.reason != "BeginTime" &&

@@ -41,7 +41,7 @@ void check_queued_jobs(const Site& site, const Pool& pool, Findings& findings) {
   }
   const Snapshot under_new_caps{site.cluster, site.jobs, {}, 0, caps_as_limits(pool)};
   Strings stranded;
-  for (const Waiter& waiter : make_queue(pool, under_new_caps).waiters) {
+  for (const Waiter& waiter : make_queue({}, pool, under_new_caps).waiters) {
     if (waiter.obstacle != Obstacle::over_limit) continue;
     stranded.push_back(fmt::format("{} ({} nodes)", waiter.id, waiter.nodes));
   }

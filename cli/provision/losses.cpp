@@ -113,7 +113,7 @@ struct Loss {
 std::vector<Loss> losses_of(const Site& site, const Pool& pool, const FormerPlace& origin) {
   const Lineage lineage = lineage_in_pool(site, pool, origin.user);
   const Qos old_qos = qos_named(site, origin.qos);
-  const bool beats_partitions = contains(split(setting(old_qos.options, "Flags")), "OverPartQOS");
+  const bool beats_partitions = source_of(old_qos.options) < LimitSource::partition_qos;
   std::vector<Loss> losses;
   std::vector<Qos> overriding;
   const auto examine = [&](const Qos& limits, const std::string& source,

@@ -5,7 +5,7 @@
 #include "cli/provision/site.hpp"
 #include "common/policy/decision.hpp"
 #include "common/policy/qos_options.hpp"
-#include "scheduler/operations.hpp"
+#include "scheduler/tuning.hpp"
 
 namespace nodeslot {
 namespace {

@@ -28,7 +28,7 @@ void resolve_pool(const Site& site, Pool& pool, Findings& findings) {
     most = {std::max(most.cpus, size.cpus), std::max(most.memory, size.memory),
             std::max(most.gpus, size.gpus)};
   }
-  if (site_factor_span(site.policy, pool) + site.policy.priority_offset > kSiteFactorLimit) {
+  if (top_site_factor(site.policy, pool) > kSiteFactorLimit) {
     findings.add(kBlocker, "site-factor-range",
                  fmt::format("pool {}'s site factors would not fit in a Slurm priority", pool.name),
                  "lower max_score or priority_offset");

@@ -57,6 +57,11 @@ inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) 
   check_moved_jobs(site, findings);
 }
 
+// Where a job's QoS with these settings stands among the sources of limits.
+inline LimitSource source_of(const QosSettings& qos) {
+  return source_of_qos(contains(split(setting(qos, "Flags")), "OverPartQOS"));
+}
+
 // The highest QoS priority that the cluster will have under the policy.
 uint64_t top_qos_priority(const Site& site);
 // Whether Slurm divides each QoS's priority by that.

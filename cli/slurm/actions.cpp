@@ -19,6 +19,17 @@ void check(bool succeeded, std::initializer_list<int> harmless, const char* acti
   }
 }
 
+int send(job_desc_msg_t& update, std::string& task) {
+  if (task.empty()) return slurm_update_job(&update);
+  update.job_id_str = task.data();
+  job_array_resp_msg_t* errors = nullptr;
+  const int status = slurm_update_job2(&update, &errors);
+  if (errors == nullptr) return status;
+  const int error = errors->job_array_count > 0 ? static_cast<int>(errors->error_code[0]) : 0;
+  slurm_free_job_array_resp(errors);
+  return errno = error;
+}
+
 resv_desc_msg_t describe(Reservation& reservation) {
   resv_desc_msg_t message;
   slurm_init_resv_desc_msg(&message);
@@ -39,7 +50,7 @@ void update_job(JobUpdate change) {
   if (change.site_factor)
     update.site_factor = static_cast<uint32_t>(NICE_OFFSET + *change.site_factor);
   if (change.admin_comment) update.admin_comment = change.admin_comment->data();
-  check(slurm_update_job(&update) == SLURM_SUCCESS,
+  check(send(update, change.task) == SLURM_SUCCESS,
         {ESLURM_INVALID_JOB_ID, ESLURM_JOB_FINISHED, ESLURM_JOB_NOT_PENDING,
          ESLURM_JOB_NOT_PENDING_NOR_RUNNING},
         "update job", std::to_string(change.job));

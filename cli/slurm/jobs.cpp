@@ -82,6 +82,7 @@ Job job_of(const slurm_job_info_t& info) {
   const bool is_completing = job.state == Job::State::ended && (info.job_state & JOB_COMPLETING);
   job.has_started =
       is_completing || (job.state != Job::State::pending && !view(info.nodes).empty());
+  job.is_completing = is_completing;
   job.has_dependency = !view(info.dependency).empty();
   job.reason = view(reason_name(info.state_reason));
   job.state_name = view(slurm_job_state_string(state));

@@ -50,8 +50,12 @@ pid_t spawn(const Strings& argv, const Strings& environment, const Pipe& out, co
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, out.write_end.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err.write_end.get(), STDERR_FILENO);
+  // The watcher blocks the signals that stop it, and its children must not.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0].c_str(), &actions, nullptr,
+  const int error = posix_spawnp(&child, argv[0].c_str(), &actions, &attributes,
                                  pointers_to(argv).data(), pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error == ENOENT)

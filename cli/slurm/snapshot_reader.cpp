@@ -7,7 +7,7 @@
 #include "cli/slurm/jobs.hpp"
 #include "cli/slurm/messages.hpp"
 #include "common/policy/gate.hpp"
-#include "scheduler/operations.hpp"
+#include "scheduler/gates.hpp"
 
 namespace nodeslot {
 namespace {

@@ -2,74 +2,76 @@
 
 #include <utility>
 
+#include "cli/slurm/controller.hpp"
+#include "cli/slurm/sacctmgr.hpp"
+#include "common/policy/active_policy.hpp"
 #include "common/policy/pool_note.hpp"
 
 namespace nodeslot {
 namespace {
 
-void take_caps(const std::vector<Limit>& limits, Pool& pool) {
-  if (pool.windows.empty()) {
-    const Caps caps = enforced_caps(pool, limits);
-    std::tie(pool.max_nodes, pool.max_gpus) = std::tie(caps.nodes, caps.gpus);
-  }
-  for (const Limit& limit : limits) {
-    const auto most = static_cast<uint32_t>(std::min<int64_t>(limit.most, UINT32_MAX));
-    const Tier* capped = limit.capped_tier(pool);
-    for (Tier& tier : pool.tiers) {
-      if (&tier == capped) tier.max_nodes = std::min(tier.max_nodes.value_or(most), most);
-      if (limit.resource == Resource::gpus && limit.scope == Limit::Scope::each_account &&
-          limit.name == qos_name(pool.name, tier.name))
-        tier.max_gpus = most;
-    }
-  }
-}
-
 Tier bare_tier(std::string_view name, uint32_t priority, std::optional<uint32_t> cap = {}) {
   return {.name = std::string(name), .when = {}, .priority = priority, .max_nodes = cap, .qos = {}};
 }
 
+Policy noted_policy(std::string_view cluster_name) {
+  Policy policy;
+  // In order of name, so a pool's QoS come together.
+  for (const auto& [qos, gate] : load_gates()) {
+    const auto names = split_qos_name(qos);
+    if (!names || gate.cluster != cluster_name) continue;
+    if (policy.pools.empty() || policy.pools.back().name != names->pool)
+      policy.pools.emplace_back(parse_pool_note(gate.note)).name = names->pool;
+    policy.pools.back().tiers.push_back(bare_tier(names->tier, 0));
+  }
+  if (policy.pools.empty()) return policy;
+  const Cluster cluster = load_layout();
+  for (Pool& pool : policy.pools) {
+    const Strings lowercase = std::exchange(pool.partitions, {});
+    for (const Partition& partition : cluster.partitions) {
+      if (contains(lowercase, lower(partition.name))) pool.partitions.push_back(partition.name);
+    }
+    pool.partition_nodes = static_cast<uint32_t>(cluster.nodes_of(pool.partitions).size());
+  }
+  return policy;
+}
+
 }  // namespace
 
-std::set<std::string> noted_accounts(const std::map<std::string, Gate>& gates) {
+Policy enforced_part(Policy policy) {
+  std::erase_if(policy.pools, [](const Pool& pool) { return !pool.enforced(); });
+  return policy;
+}
+
+std::set<std::string> accounts_of(const Policy& policy) {
   std::set<std::string> accounts;
-  for (const auto& [qos, gate] : gates) accounts.insert(parse_pool_note(gate.note).account);
+  for (const Pool& pool : policy.pools) accounts.insert(pool.account);
   return accounts;
 }
 
-std::vector<Pool> enforced_pools(const std::map<std::string, Gate>& gates,
-                                 const EnforcedLimits& enforced, std::string_view cluster_name,
-                                 const Cluster& cluster) {
-  std::vector<Pool> pools;
-  // In order of name, so a pool's QoS come together.
-  for (const auto& [qos, gate] : gates) {
-    const auto names = split_qos_name(qos);
-    const auto priority = enforced.qos_priorities.find(qos);
-    Pool noted = parse_pool_note(gate.note);
-    // PrivateData can hide the account, and then the records must serve.
-    if (!names || gate.cluster != cluster_name || priority == enforced.qos_priorities.end() ||
-        !noted.enforced() || noted.partitions.empty() ||
-        !enforced.accounts.contains(noted.account)) {
-      continue;
-    }
-    if (pools.empty() || pools.back().name != names->pool) {
-      noted.name = names->pool;
-      const Strings lowercase = std::exchange(noted.partitions, {});
-      for (const Partition& partition : cluster.partitions) {
-        if (contains(lowercase, lower(partition.name))) noted.partitions.push_back(partition.name);
-      }
-      noted.partition_nodes = static_cast<uint32_t>(cluster.nodes_of(noted.partitions).size());
-      pools.push_back(std::move(noted));
-    }
-    pools.back().tiers.push_back(bare_tier(names->tier, priority->second));
-  }
-  for (Pool& pool : pools) take_caps(enforced.limits, pool);
-  return pools;
+Policy find_policy(const std::optional<PluginState>& plugin, std::string_view cluster_name) {
+  const bool tells =
+      plugin && !plugin->policy.empty() && plugin->newest_format <= kNewestActiveFormat;
+  return enforced_part(tells ? parse_active_policy(plugin->policy) : noted_policy(cluster_name));
 }
 
-std::vector<Pool> enforced_pools(const Policy& policy) {
-  std::vector<Pool> pools = policy.pools;
-  std::erase_if(pools, [](const Pool& pool) { return !pool.enforced(); });
-  return pools;
+void take_caps(Policy& policy, EnforcedLimits& enforced) {
+  for (Pool& pool : policy.pools) {
+    for (Tier& tier : pool.tiers)
+      tier.priority = enforced.qos_priorities[qos_name(pool.name, tier.name)];
+    // PrivateData can hide the account.
+    if (!enforced.accounts.contains(pool.account)) {
+      std::ranges::move(caps_as_limits(pool), std::back_inserter(enforced.limits));
+    } else if (pool.windows.empty()) {
+      const Caps caps = enforced_caps(pool, enforced.limits);
+      std::tie(pool.max_nodes, pool.max_gpus) = std::tie(caps.nodes, caps.gpus);
+    }
+    for (Tier& tier : pool.tiers) {
+      const Caps caps = enforced_caps(pool, tier, enforced.limits);
+      std::tie(tier.max_nodes, tier.max_gpus) = std::tie(caps.nodes, caps.gpus);
+      tier.max_nodes_is_percent = false;
+    }
+  }
 }
 
 bool add_recorded_pools(std::vector<Pool>& pools, Snapshot& snapshot) {

@@ -2,20 +2,22 @@
 #pragma once
 
 #include "cli/slurm/enforced_limits.hpp"
-#include "scheduler/accounting.hpp"
+#include "common/policy/probe.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 
-// The accounts that the gates' notes name.
-std::set<std::string> noted_accounts(const std::map<std::string, Gate>& gates);
+// With only its enforced pools.
+Policy enforced_part(Policy policy);
 
-// The enforced pools, with the caps that Slurm holds, or would outside a window.
-// Their tiers have no conditions.
-std::vector<Pool> enforced_pools(const std::map<std::string, Gate>& gates,
-                                 const EnforcedLimits& enforced, std::string_view cluster_name,
-                                 const Cluster& cluster);
-std::vector<Pool> enforced_pools(const Policy& policy);
+std::set<std::string> accounts_of(const Policy& policy);
+
+// The enforced part of the policy that the plugin tells of. While it tells of none, the notes in
+// slurmdbd give the pools' outlines. Throws Error.
+Policy find_policy(const std::optional<PluginState>& plugin, std::string_view cluster_name);
+
+// Gives the pools the caps that Slurm holds, or would outside a window.
+void take_caps(Policy& policy, EnforcedLimits& enforced);
 
 // Adds the pools that only the jobs' records tell of, such as observed ones, with the caps of the
 // latest record. Their jobs take, in the snapshot, the account and QoS by which the planner finds

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "scheduler/forecast.hpp"
+
 namespace nodeslot {
 namespace {
 
@@ -33,9 +35,12 @@ Answer answer_for(const Job& job, const LivePools& live) {
 void add_estimates(std::vector<Answer>& answers, const LivePools& live) {
   std::map<const PoolStatus*, std::map<uint32_t, int64_t>> starts;
   for (Answer& answer : answers) {
-    if (answer.pool == nullptr) continue;
+    // Until one of the pool's jobs has ended, there is nothing to go by.
+    if (answer.pool == nullptr || !answer.pool->estimates.knows_any()) continue;
     const auto [in_pool, fresh] = starts.try_emplace(answer.pool);
-    if (fresh) in_pool->second = live.estimated_starts(*answer.pool);
+    if (fresh)
+      in_pool->second =
+          forecast_starts(answer.pool->tick.queue, answer.pool->estimates, live.snapshot().now);
     const auto start = in_pool->second.find(answer.pool->queue[answer.position].waiter.id);
     if (start == in_pool->second.end()) continue;
     answer.estimated_start = start->second;

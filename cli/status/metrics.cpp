@@ -74,6 +74,8 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
                pool.bumped);
     gauges.add("pool_watched", "1 while a watcher is running.", labels,
                pool.control.is_watched ? 1 : 0);
+    gauges.add("pool_standing_aside", "1 while the watcher leaves the pool under a plain cap.",
+               labels, pool.aside ? 1 : 0);
     for (const TierStatus& tier : pool.tiers) {
       const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
       gauges.add_usage("tier", both, tier.usage);

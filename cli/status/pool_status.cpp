@@ -9,22 +9,17 @@ namespace {
 
 class StatusReader {
  public:
-  StatusReader(const Pool& pool, const Snapshot& snapshot, Control control)
-      : pool_(pool), snapshot_(snapshot), queue_(make_queue(pool, snapshot)) {
-    queue_.is_watched = control.is_watched && !control.is_disabled;
-    status_.pool = &pool;
-    status_.control = control;
-    status_.hides_jobs = snapshot.hides_jobs;
-    status_.is_paused = is_paused(pool, snapshot.limits);
-  }
+  StatusReader(PoolStatus& status, const Snapshot& snapshot)
+      : pool_(*status.pool), snapshot_(snapshot), queue_(status.tick.queue), status_(status) {}
 
-  PoolStatus read(const Estimates& estimates) {
+  void read() {
+    status_.hides_jobs = snapshot_.hides_jobs;
+    status_.is_paused = is_paused(pool_, snapshot_.limits);
     list_tiers();
     read_caps();
     count_nodes();
     count_running();
-    const Schedule schedule = make_schedule(queue_, estimates, snapshot_.now);
-    std::vector<Turn> turns = schedule.turns;
+    std::vector<Turn> turns = status_.tick.schedule.turns;
     for (uint32_t i = 0; i < queue_.waiters.size(); ++i) {
       if (!queue_.waiters[i].is_asking()) turns.push_back({{i}});
     }
@@ -44,7 +39,6 @@ class StatusReader {
       count_wait(wait.waiter, status_.tiers[shown_at_[wait.waiter.tier]].usage);
     }
     group_by_run();
-    return std::move(status_);
   }
 
  private:
@@ -165,7 +159,6 @@ class StatusReader {
       case Obstacle::limit_used_elsewhere:
         return blame(wait.waiter.meter, Cause::pool_full, Cause::tier_cap, wait);
       case Obstacle::nodes_held_elsewhere: return Cause::nodes_busy;
-      case Obstacle::given_up: return Cause::stalled;
       case Obstacle::slurm_reason:
       case Obstacle::none: break;
     }
@@ -183,6 +176,8 @@ class StatusReader {
       wait.cause = Cause::paused;
     } else if (turn.verdict == Verdict::set_aside) {
       wait.cause = cause_of_obstacle(wait);
+    } else if (status_.aside && status_.aside->job == waiter.id) {
+      wait.cause = Cause::stalled;
     } else if (turn.verdict == Verdict::held && is_gated) {
       wait.cause = Cause::gate;
       wait.held_for = queue_.waiters[turn.held_for].job;
@@ -201,8 +196,8 @@ class StatusReader {
 
   const Pool& pool_;
   const Snapshot& snapshot_;
-  Queue queue_;
-  PoolStatus status_;
+  const Queue& queue_;
+  PoolStatus& status_;
   std::vector<size_t> shown_at_;  // by the pool's tiers: the index in status_.tiers
 };
 
@@ -216,12 +211,19 @@ std::string_view cause_name(Cause cause) {
   return kNames.at(static_cast<size_t>(cause));
 }
 
-std::vector<PoolStatus> statuses_of(const std::vector<Pool>& pools, const Snapshot& snapshot,
-                                    const RecentJobs& recent, Control control) {
+std::vector<PoolStatus> statuses_of(const Policy& policy, const Snapshot& snapshot,
+                                    const RecentJobs& recent, const Control& control) {
   std::vector<PoolStatus> all;
-  all.reserve(pools.size());
-  for (const Pool& pool : pools) {
-    all.push_back(StatusReader(pool, snapshot, control).read(recent.estimates_for(pool.name)));
+  all.reserve(policy.pools.size());
+  for (const Pool& pool : policy.pools) {
+    std::optional<Vigil> vigil;
+    const auto known = control.vigils.find(pool.name);
+    if (control.is_watched && !control.is_disabled)
+      vigil = known != control.vigils.end() ? known->second : Vigil{};
+    const Estimates estimates = recent.estimates_for(pool.name);
+    all.push_back({&pool, control, tick(policy, pool, snapshot, estimates, Pace(), vigil),
+                   estimates, vigil && vigil->stands_aside(snapshot.now) ? vigil : std::nullopt});
+    StatusReader(all.back(), snapshot).read();
   }
   return all;
 }

@@ -2,8 +2,8 @@
 // so the cause of each wait comes from the planner.
 #pragma once
 
-#include "scheduler/planner.hpp"
 #include "scheduler/recent_jobs.hpp"
+#include "scheduler/tick.hpp"
 
 namespace nodeslot {
 
@@ -33,6 +33,7 @@ struct Control {
   bool is_disabled = false;
   bool is_watched = false;
   bool has_plugin = true;  // false while the job_submit plugin is inert or not listed
+  Vigils vigils = {};
 };
 
 struct Usage {
@@ -78,18 +79,21 @@ struct RunStatus {
 struct PoolStatus {
   const Pool* pool = nullptr;
   Control control;
+  Tick tick;
+  Estimates estimates;
+  std::optional<Vigil> aside = {};  // while the watcher stands aside
   bool hides_jobs = false;
   bool is_paused = false;
-  std::string pause_reason;
+  std::string pause_reason = {};
   bool is_in_window = false;  // the caps in `usage` are lower than the pool's own
   uint32_t bumped = 0;
-  Usage usage;
+  Usage usage = {};
   uint32_t nodes = 0;
   uint32_t down = 0;
   uint32_t idle = 0;
-  std::vector<TierStatus> tiers;  // the highest first
-  std::vector<Wait> queue;        // in start order; the jobs that cannot start come last
-  std::vector<RunStatus> runs;    // by their next job; those that only run come last
+  std::vector<TierStatus> tiers = {};  // the highest first
+  std::vector<Wait> queue = {};        // in start order; the jobs that cannot start come last
+  std::vector<RunStatus> runs = {};    // by their next job; those that only run come last
 
   [[nodiscard]] bool is_enforced() const { return pool->enforced() && !control.is_disabled; }
   // "enforce", "observe" or "disabled".
@@ -98,7 +102,7 @@ struct PoolStatus {
   }
 };
 
-std::vector<PoolStatus> statuses_of(const std::vector<Pool>& pools, const Snapshot& snapshot,
-                                    const RecentJobs& recent, Control control);
+std::vector<PoolStatus> statuses_of(const Policy& policy, const Snapshot& snapshot,
+                                    const RecentJobs& recent, const Control& control);
 
 }  // namespace nodeslot

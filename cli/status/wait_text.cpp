@@ -49,16 +49,6 @@ std::string describe_gate(const Wait& wait, const std::string& tier, const std::
       wait.held_for->label, counted(wait.held_for_nodes, "node"), pool, ahead);
 }
 
-std::string describe_stall(const Job& job, int64_t now) {
-  return fmt::format(
-      "It had room and Slurm did not start it (its reason is {}), so other jobs go ahead of it for "
-      "up to {}. "
-      "`scontrol show job {}` may tell more.",
-      job.reason,
-      format_duration((read_watch_note(job.admin_comment).gave_up_until - now + 59) / 60 * 60),
-      job.id);
-}
-
 std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now) {
   const Wait& wait = pool.queue[position];
   const Job& job = *wait.waiter.job;
@@ -105,7 +95,11 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
       return fmt::format(
           "At this time of the week pool {} is capped at {}, so it waits for the cap to rise.",
           name, describe_caps(pool.usage));
-    case Cause::stalled: return describe_stall(job, now);
+    case Cause::stalled:
+      return fmt::format(
+          "It had room and Slurm did not start it (its reason is {}). `scontrol show job {}` may "
+          "tell more.",
+          job.reason, job.id);
     case Cause::gate: return describe_gate(wait, tier, name, ahead);
     case Cause::tier_cap:
       return fmt::format("Tier {} of pool {} has {} of its cap of {} free and {}.", tier, name,
@@ -149,6 +143,11 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
     text.facts += pool.control.is_disabled
                       ? " nodeslot is disabled, so smaller jobs can overtake it."
                       : " No watcher is running, so smaller jobs can overtake it.";
+  } else if (pool.aside) {
+    text.facts += fmt::format(" The watcher stands aside, so smaller jobs can overtake it: {}.",
+                              printable(pool.aside->reason));
+    text.countdown =
+        fmt::format("It tries again in {}.", format_duration(pool.aside->aside_until - now));
   } else if (wait.is_protected) {
     text.facts += " It is protected from overtaking.";
   } else if (protect_after && pool.pool->order == Order::jobs && wait.waiter.may_be_protected &&

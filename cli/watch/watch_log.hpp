@@ -19,21 +19,23 @@ class WatchLog {
     }
   }
 
-  // Returns whether the action went well. A failure is left for the next tick to try again.
+  // A failure is left for the next tick to try again.
   template <class Action>
-  bool attempt(const std::string& topic, Action action) {
+  void attempt(const std::string& topic, Action action) {
     try {
       action();
       say(topic, "");
-      return true;
     } catch (const Error& error) {
       say(topic, error.what());
-      return false;
+      ++failures_;
     }
   }
 
+  int take_failures() { return std::exchange(failures_, 0); }
+
  private:
   std::map<std::string, std::string> said_;
+  int failures_ = 0;
 };
 
 }  // namespace nodeslot

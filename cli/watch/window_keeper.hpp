@@ -1,30 +1,21 @@
 #pragma once
 
-#include <future>
-
-#include "cli/watch/watch_log.hpp"
-#include "scheduler/limits.hpp"
+#include "cli/background.hpp"
+#include "cli/state_folder.hpp"
+#include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
 
-// Sets each pool's caps in slurmdbd as its windows open and close. sacctmgr runs in the background,
-// since it can take long when slurmdbd is down.
+// Sets the pools' caps in slurmdbd as their windows open and close.
 class WindowKeeper {
  public:
-  explicit WindowKeeper(std::string cluster) : cluster_(std::move(cluster)) {}
-
-  // Returns whether all went well.
-  bool keep(const Pool& pool, const std::vector<Limit>& limits, int64_t now, WatchLog& log);
+  // Gives a line for the log for each change that has been made. Throws Error if one has failed.
+  Strings keep(const Policy& policy, const Snapshot& snapshot);
 
  private:
-  struct Attempt {
-    std::future<void> result;
-    Caps caps;
-    int64_t retry_time = 0;
-  };
-
-  std::string cluster_;
-  std::map<std::string, Attempt> attempts_;  // by pool
+  Background<Strings> change_;
+  std::map<std::string, Caps> tried_;
+  int64_t retry_time_ = 0;
 };
 
 }  // namespace nodeslot

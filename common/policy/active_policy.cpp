@@ -174,7 +174,8 @@ StateFiles::StateFiles(std::string_view state_save_location)
       spare(folder + "/spare.json"),
       disabled(folder + "/disabled"),
       node_sizes(folder + "/" + kNodeSizesFile),
-      heartbeat(folder + "/watched-until") {}
+      heartbeat(folder + "/watched-until"),
+      vigils(folder + "/vigils.json") {}
 
 // A plugin that reads only format 1 skips `order`, and gives jobs the gate licence only if the pool
 // has a protect_after. Format 2 says that a pool needs the licence without one, or has tiers of
@@ -257,7 +258,7 @@ Policy parse_active_policy(std::string_view text) {
 LoadedPolicy read_active_policy(const std::string& path) {
   const std::string text = read_file(path, kSizeLimit);
   try {
-    LoadedPolicy loaded{parse_active_policy(text), digest_of(text)};
+    LoadedPolicy loaded{parse_active_policy(text), digest_of(text), text};
     add_node_sizes(path, loaded);
     return loaded;
   } catch (const Error& error) {

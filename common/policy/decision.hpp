@@ -58,4 +58,9 @@ int64_t score_steps(double score);
 // The distance from the lowest site factor in a pool to the highest, rounded up.
 int64_t site_factor_span(const Policy& policy, const Pool& pool);
 
+// No submission to the pool gets a higher one.
+inline int64_t top_site_factor(const Policy& policy, const Pool& pool) {
+  return policy.priority_offset + site_factor_span(policy, pool);
+}
+
 }  // namespace nodeslot

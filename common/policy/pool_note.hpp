@@ -1,6 +1,6 @@
 // What apply writes in the description of each gate licence. A QoS is nodeslot's if it has such a
 // licence; its own description cannot say so, since 22.05 exports that as SLURM_JOB_QOS. The note
-// also tells `status` and `why`, on hosts that cannot read the active policy, what the pool is.
+// also outlines the pool for `status`, `why` and `pause`, while the plugin tells of no policy.
 #pragma once
 
 #include "common/policy/policy.hpp"

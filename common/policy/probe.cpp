@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::string_view kAnswerStart = "nodeslot-state:";
 constexpr std::string_view kRefusalStart = "nodeslot-refused: ";
+constexpr std::string_view kPolicyStart = "nodeslot-policy: ";
+constexpr std::string_view kVigilsStart = "nodeslot-vigils: ";
 
 }  // namespace
 
@@ -19,6 +21,13 @@ std::string format_plugin_state(const PluginState& state) {
                   !spank   ? ""
                   : *spank ? " spank=yes"
                            : " spank=no");
+  const auto add_line = [&](std::string_view start, std::string_view value) {
+    if (value.empty()) return;
+    text.append("\n").append(start);
+    std::ranges::remove_copy(value, std::back_inserter(text), '\n');
+  };
+  add_line(kPolicyStart, state.policy);
+  add_line(kVigilsStart, state.vigils);
   for (const std::string& refusal : state.refusals)
     text.append("\n").append(kRefusalStart).append(refusal);
   return text;
@@ -41,8 +50,13 @@ std::optional<PluginState> find_plugin_state(std::string_view messages) {
       state.watched_until = static_cast<int64_t>(parse_whole(value).value_or(0));
   }
   for (const std::string& line : split(messages, '\n')) {
-    if (const size_t at = line.find(kRefusalStart); at != std::string::npos)
-      state.refusals.push_back(line.substr(at + kRefusalStart.size()));
+    // sbatch puts its own name first, and the first mark decides.
+    const std::string_view rest =
+        std::string_view(line).substr(std::min(line.find("nodeslot-"), line.size()));
+    if (rest.starts_with(kRefusalStart))
+      state.refusals.emplace_back(rest.substr(kRefusalStart.size()));
+    if (rest.starts_with(kPolicyStart)) state.policy = rest.substr(kPolicyStart.size());
+    if (rest.starts_with(kVigilsStart)) state.vigils = rest.substr(kVigilsStart.size());
   }
   return state;
 }

@@ -25,6 +25,9 @@ struct PluginState {
   int64_t watched_until = 0;                      // a watcher has promised another tick by then
   std::optional<bool> claims_came_by_spank = {};  // those of this probe
   Strings refusals = {};  // lately, of the launch that the probe has as its comment
+  // For a probe that names no launch, each as one line of JSON:
+  std::string policy = {};  // the active policy
+  std::string vigils = {};  // what the watcher remembers of each pool
 
   bool operator==(const PluginState&) const = default;
 };

@@ -116,6 +116,7 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.raw(kKey);
   out.raw(":{\"v\":");
   out.raw(fmt::format_int(record.version).c_str());
+  out.text("watch", record.watch);
   out.text("pool", record.pool);
   out.text("tier", record.tier);
   out.text("mode", name_of(record.mode));
@@ -132,6 +133,7 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.text("replaced_qos", record.replaced_qos);
   out.text("launch", record.launch);
   if (record.component) out.number("component", record.component);
+  if (record.own_site_factor) out.number("own_site_factor", record.own_site_factor);
   if (record.parent_job) out.number("parent_job", record.parent_job);
   for (size_t i = 0; i < kIdentityCount; ++i) {
     out.text(claim_name(static_cast<Claim>(i)), record.identity.values.at(i));

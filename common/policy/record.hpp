@@ -33,8 +33,12 @@ struct Record {
   // What the job asked for, if the pool's took its place.
   std::string replaced_account = {};
   std::string replaced_qos = {};
-  std::string launch = {};  // the `nodeslot run` whose launcher submitted it
+  std::string launch = {};                      // the `nodeslot run` whose launcher submitted it
+  std::optional<int64_t> own_site_factor = {};  // before the watcher raised it
+  std::string watch = {};                       // what release 0.2's watcher noted
 
+  // A number from that note, or 0.
+  [[nodiscard]] int64_t old_watch_note(std::string_view key) const;
   bool operator==(const Record&) const = default;
 };
 

@@ -38,6 +38,7 @@ struct RecordFields {
     if (field == "replaced_account") record.replaced_account = value;
     if (field == "replaced_qos") record.replaced_qos = value;
     if (field == "launch") record.launch = value;
+    if (field == "watch") record.watch = value;
     for (size_t i = 0; i < kIdentityCount; ++i) {
       if (field == claim_name(static_cast<Claim>(i))) record.identity.values.at(i) = value;
     }
@@ -47,6 +48,8 @@ struct RecordFields {
   bool number(double value) {
     const std::string_view field = name;
     if (depth == 1 && field == "score") record.score = value;
+    if (depth == 1 && field == "own_site_factor" && std::abs(value) <= INT32_MAX)
+      record.own_site_factor = static_cast<int64_t>(value);
     if (depth != 1 || value < 0 || value > UINT32_MAX) return true;
     const auto count = static_cast<uint32_t>(value);
     if (field == "v") std::tie(record.version, has_version) = std::pair(count, true);
@@ -64,6 +67,14 @@ struct RecordFields {
 };
 
 }  // namespace
+
+int64_t Record::old_watch_note(std::string_view key) const {
+  for (std::string_view rest = watch; !rest.empty();) {
+    std::string_view value = take_until(rest, ' ');
+    if (take_until(value, '=') == key) return static_cast<uint32_t>(parse_whole(value).value_or(0));
+  }
+  return 0;
+}
 
 // Other plugins' text or JSON may stand on either side, so only the key's value is parsed.
 std::optional<Record> read_record(std::string_view comment) {

@@ -23,10 +23,10 @@ class Monitoring : public World {
   std::map<std::string, Names> printed() {
     pool.max_gpus = 64;
     pool.tiers.front().max_gpus = 16;
-    const std::vector<Pool> pools = {pool};
+    policy.pools = {pool};
     std::map<std::string, Names> labels;
     for (const std::string& line :
-         split(format_metrics(statuses_of(pools, world, {}, {}), 0), '\n')) {
+         split(format_metrics(statuses_of(policy, world, {}, {}), 0), '\n')) {
       if (!line.starts_with('#'))
         labels[line.substr(0, line.find_first_of("{ "))] = captures(line, R"((\w+)=")");
     }

@@ -107,8 +107,12 @@ TEST_P(PlannerProperties, ASecondWatcherAgreesAndHasNothingToChange) {
     SCOPED_TRACE(number);
     seed(number);
     fill_at_random();
+    // An operator has moved another user's jobs into the pool's QoS.
+    for (Job& one : world.jobs) {
+      if (below(5) == 0) one.uid = kResearcher;
+    }
     const auto order = plan().order();
-    for (const JobChange& change : tick()) ASSERT_EQ(job(change.update.job).uid, kGha);
+    for (const JobUpdate& sent : tick()) ASSERT_EQ(job(sent.job).uid, kGha);
     std::shuffle(world.jobs.begin(), world.jobs.end(), random);
     ASSERT_EQ(plan().order(), order);
     ASSERT_THAT(tick(), IsEmpty());

@@ -48,32 +48,6 @@ TEST_F(Planner, AJobThatIsSetAsideForAMomentCannotTakeTheRoomOfOneThatIsStarting
   EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
 }
 
-TEST_F(Planner, GatesOpenForAJobThatSlurmWillNotUpdateOnceItIsFirst) {
-  run(submit("pr", 1, 900));
-  const Job& large = submit("pr", 6, 500);
-  const Job& small = submit("pr", 1);
-  unchangeable = {small.id};
-  tick();
-  EXPECT_THAT(world.shut_gates, testing::Contains(small.qos));
-
-  const Job& older = submit("pr", 6, 600);
-  unchangeable = {older.id};
-  tick();
-  EXPECT_THAT(world.shut_gates, IsEmpty());
-  EXPECT_LE(large.site_factor, kTopFactor);
-}
-
-TEST_F(Planner, GatesStayShutIfAJobThatSlurmWillNotUpdateIsNotBehindOne) {
-  run(submit("pr", 1, 900));
-  submit("pr", 6, 500);
-  submit("pr", 1);
-  Job& let_through = submit("pr", 6, 600);
-  let_through.licences.clear();
-  unchangeable = {let_through.id, submit("release", 1).id};
-  tick();
-  EXPECT_THAT(world.shut_gates, ElementsAre("ns-h100-default", "ns-h100-pr"));
-}
-
 TEST_F(Planner, NoSmallerJobIsLetThroughWhileALargerOneHasYetToStart) {
   const Job& large = submit("release", 8, 500);
   submit("release", 2, 400);
@@ -95,7 +69,6 @@ TEST_F(Planner, ABacklogAtItsTiersCapLeavesTheRestOfThePoolToOthers) {
   const Job& small = submit("default", 2, 10);
   EXPECT_EQ(plan().verdict(too_large), Verdict::waits);
   EXPECT_EQ(plan().verdict(small), Verdict::starts);
-  EXPECT_EQ(plan().holds.level, std::nullopt);
 }
 
 TEST_F(Planner, ABacklogAtItsMaxJobsLeavesTheRestOfThePoolToOthers) {
@@ -146,9 +119,9 @@ TEST_F(Planner, AQosLimitReplacesTheAccountsOfTheSameKind) {
   world.limits.push_back(
       {Limit::Owner::account, pool.account, Scope::all, Resource::cpus, 8, {pool.account}});
   limit_tier("pr", Scope::all, Resource::cpus, 48);
-  EXPECT_EQ(plan().schedule.starts.size(), 0);
   const Job& own_limit = submit("pr", 6);
   const Job& accounts_limit = submit("default", 2);
+  EXPECT_EQ(plan().waiter(own_limit).obstacle, Obstacle::none);
   EXPECT_EQ(plan().verdict(own_limit), Verdict::starts);
   EXPECT_EQ(plan().waiter(accounts_limit).obstacle, Obstacle::over_limit);
 }
@@ -316,24 +289,19 @@ TEST_F(Planner, AnArrayIsHeldIfAnyOfItsTasksWouldBe) {
   EXPECT_THAT(plan().schedule.starts, IsEmpty());
 }
 
-TEST_F(Planner, AJobThatHasRoomAndDoesNotStartIsGivenUpForLongerEachTime) {
-  const Job& stuck = submit("release", 8, 500);
+TEST_F(Planner, RoomIsKeptWhileNodesAreCompletingUnlessTheyHaveHung) {
+  researchers_job({8, 9, 10, 11});
+  Job& last = run(submit("release", 2, 900));
+  std::tie(last.state, last.is_completing, last.end_time) =
+      std::tuple(Job::State::ended, true, world.now);
+  const Job& large = submit("release", 8, 500);
   const Job& small = submit("release", 1);
-  std::vector<int64_t> pauses;
-  for (int round = 0; round < 3; ++round) {
+  for (; world.now < last.end_time + 600; world.now += 50) {
     tick();
-    world.now += pace.patience - 1;
-    tick();
-    EXPECT_EQ(plan().verdict(small), Verdict::waits);
-    ++world.now;
-    EXPECT_TRUE(tick().at(0).gives_up);
-    EXPECT_EQ(plan().waiter(stuck).obstacle, Obstacle::given_up);
-    EXPECT_EQ(plan().verdict(small), Verdict::starts);
-    pauses.push_back(read_watch_note(stuck.admin_comment).gave_up_until - world.now);
-    world.now += pauses.back();
-    job(small.id).submit_time = world.now;
+    ASSERT_EQ(plan().verdict(large), Verdict::reserved);
+    ASSERT_THAT(world.shut_gates, testing::Contains(small.qos));
   }
-  EXPECT_THAT(pauses, ElementsAre(4 * 35, 16 * 35, 64 * 35));
+  EXPECT_EQ(plan().verdict(large), Verdict::set_aside);
 }
 
 TEST_F(Planner, AJobThatLosesItsPlaceGetsItsLicenceAndSiteFactorBack) {
@@ -344,48 +312,8 @@ TEST_F(Planner, AJobThatLosesItsPlaceGetsItsLicenceAndSiteFactorBack) {
   ASSERT_EQ(first.licences, "");
   submit("release", 8, 200);
   tick();
-  EXPECT_EQ(std::tie(first.licences, first.site_factor, first.admin_comment),
-            std::tie(before.licences, before.site_factor, before.admin_comment));
-}
-
-TEST(WatchNote, StandsInTheRecordAndChangesNothingElse) {
-  const WatchNote note{.lift = 9, .gave_up_until = 1'800'000'000, .give_ups = 2};
-  Record record{.pool = "p"};
-  record.identity[Claim::ref] = R"("nodeslot":{"v":1,"watch":"lift=5")";
-  for (const char* others : {"", "site text", R"({"site":[1]})"}) {
-    const std::string plain = write_record(others, record);
-    const std::string noted = write_watch_note(plain, note).value();
-    EXPECT_EQ(read_watch_note(plain), WatchNote{});
-    EXPECT_EQ(read_watch_note(noted), note);
-    EXPECT_EQ(read_record(noted), record);
-    EXPECT_EQ(write_watch_note(noted, {}), plain);
-  }
-  EXPECT_EQ(write_watch_note("no record", note), std::nullopt);
-}
-
-TEST(GateChange, AShutGateIsRenewedRarelyAndBetweenBackfillPasses) {
-  const Pace pace(2);
-  const Strings wanted = {"a"};
-  Reservation live{"nodeslot-p", "a@nodeslot:1000000", pace.lease, 0};
-  const auto renewals = [&](bool backfill_never_rests) {
-    int count = 0;
-    live.end_time = pace.lease;
-    for (int64_t now = 0; now < 3600; now += 2) {
-      EXPECT_GT(live.end_time, now);
-      const GateChange change = gate_change(&live, wanted, true, pace, now);
-      if (change == GateChange::none || (backfill_never_rests && change != GateChange::now))
-        continue;
-      live.end_time = now + pace.lease;
-      ++count;
-    }
-    return count;
-  };
-  EXPECT_EQ(renewals(false), 43);
-  EXPECT_EQ(renewals(true), 31);
-  live.end_time = pace.lease;
-  EXPECT_EQ(gate_change(&live, {"a", "b"}, true, pace, 2), GateChange::now);
-  EXPECT_EQ(gate_change(&live, {}, true, pace, 2), GateChange::none);
-  EXPECT_EQ(gate_change(&live, {}, false, pace, 2), GateChange::between_backfill_passes);
+  EXPECT_EQ(std::tie(first.licences, first.site_factor),
+            std::tie(before.licences, before.site_factor));
 }
 
 }  // namespace nodeslot

@@ -65,59 +65,23 @@ TEST_F(RunOrder, AJobThatIsExpectedToEndInTimeBackfills) {
   EXPECT_EQ(plan().verdict(brief), Verdict::starts);
 }
 
-TEST_F(RunOrder, SuccessorsAreLetThroughOnlyWhereTheyCannotStartOutOfTurn) {
+TEST_F(RunOrder, OnlyTheProtectedJobsLikesAreLetThroughBehindIt) {
   run(submit("release", 4, 10, 1));
   run(submit("release", 4, 10, 1));
   // Runs of one job, which came so far apart that they rank by arrival.
   pool.protect_after = std::nullopt;
-  const uint32_t first = submit("release", 3, 80'000).id;
-  const uint32_t second = submit("release", 1, 60'000).id;
-  const uint32_t third = submit("release", 6, 40'000).id;
-  submit("release", 1, 20'000);
-  submit("pr", 6, 10'000);
-  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second, third));
-  job(second).priority = 0;
-  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, third));
+  const uint32_t first = submit("release", 3, 80'000, 0, 1).id;
+  const uint32_t second = submit("release", 3, 60'000, 0, 1).id;
+  const uint32_t third = submit("release", 1, 40'000, 0, 1).id;
+  const uint32_t fourth = submit("release", 3, 20'000, 0, 1).id;
+  submit("release", 3, 90'000);
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second));
+  job(third).priority = 0;
+  job(fourth).priority += 5;
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second, fourth));
   tick();
-  EXPECT_GT(job(first).priority, job(third).priority);
-  pool.protect_after = 60;
-  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first));
-}
-
-TEST_F(RunOrder, TwoEndingsWithinATickCannotLetAnotherRunTakeTheRoom) {
-  pool.protect_after = std::nullopt;
-  for (const uint32_t nodes : {1, 1, 2, 2, 2}) run(submit("release", nodes, 10, 1));
-  const uint32_t first = submit("release", 4, 80'000, 2).id;
-  const uint32_t same_run = submit("release", 3, 80'000, 2).id;
-  const uint32_t as_large = submit("release", 4, 40'000, 3).id;
-  submit("release", 3, 40'000, 3);
-  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, same_run, as_large));
-}
-
-TEST_F(RunOrder, TheDeepQueueIsParkedAndKeepsItsPlace) {
-  visible_jobs = 8;
-  run(submit("release", 8, 900, 1));
-  for (int i = 0; i < 30; ++i) submit("release", 8, 600 - i, 1);
-  submit("release", 8, 1, 1).eligible_time = world.now + 50;
-  const auto order = plan().order();
-  const auto in_sight = [&] {
-    return std::count_if(world.jobs.begin(), world.jobs.end(), [&](const Job& one) {
-      return one.state == Job::State::pending && one.eligible_time <= world.now;
-    });
-  };
-  const auto past_successors = [&] { return plan().holds.in_order.size(); };
-  for (int i = 0; i < 40; ++i) submit("release", 1, 0, 1);
-  tick();
-  tick();
-  EXPECT_EQ(in_sight(), std::max<size_t>(8, past_successors()));
-  EXPECT_EQ(job(32).eligible_time, world.now + 50);
-  EXPECT_THAT(tick(), IsEmpty());
-  EXPECT_EQ(plan().waiter(job(31)).since, job(31).submit_time);
-
-  for (uint32_t id = 1; id <= 30; ++id) job(id).state = Job::State::ended;
-  tick();
-  EXPECT_LE(job(31).eligible_time, world.now);
-  EXPECT_EQ(plan().order().front(), order.back());
+  EXPECT_GT(job(first).site_factor, job(second).site_factor);
+  EXPECT_GT(job(second).site_factor, job(fourth).site_factor);
 }
 
 TEST_F(RunOrder, TheForecastFollowsThePlan) {
@@ -127,12 +91,11 @@ TEST_F(RunOrder, TheForecastFollowsThePlan) {
   const uint32_t second = submit("release", 5, 9, 1).id;
   const uint32_t beside = submit("release", 3, 9, 1).id;
   submit("release", 1, 9, 1).priority = 0;
-  const int64_t end = rank(plan().queue, estimates, world.now).expected_ends.at(0);
-  const int64_t length = plan().schedule.turns.at(0).length;
-  EXPECT_NEAR(length, 100, 50);
+  // The run's jobs take 100 s, and the one that runs has had 40.
+  const int64_t now = world.now;
   EXPECT_EQ(
-      forecast_starts(plan().queue, estimates, world.now),
-      (std::map<uint32_t, int64_t>{{first, end}, {second, end + length}, {beside, end + length}}));
+      forecast_starts(plan().queue, estimates, now),
+      (std::map<uint32_t, int64_t>{{first, now + 60}, {second, now + 160}, {beside, now + 160}}));
 }
 
 }  // namespace nodeslot

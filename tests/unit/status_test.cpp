@@ -8,12 +8,12 @@ using testing::Not;
 
 class Status : public World {
  protected:
-  PoolStatus status(Control control = {.is_watched = true}) {
-    pools = {pool};
-    return statuses_of(pools, world, {}, control).front();
+  PoolStatus status(const Control& control = {.is_watched = true}) {
+    policy.pools = {pool};
+    return statuses_of(policy, world, {}, control).front();
   }
 
-  std::string why(const Job& one, Control control = {.is_watched = true}) {
+  std::string why(const Job& one, const Control& control = {.is_watched = true}) {
     const PoolStatus state = status(control);
     for (size_t i = 0; i < state.queue.size(); ++i) {
       if (state.queue[i].waiter.id != one.id) continue;
@@ -22,8 +22,6 @@ class Status : public World {
     }
     return "not in the queue";
   }
-
-  std::vector<Pool> pools;
 };
 
 TEST_F(Status, ASharedNodeCountsOnce) {
@@ -65,9 +63,6 @@ TEST_F(Status, EachKindOfWaitIsNamed) {
   const Job& large = submit("pr", 6, 500);
   const Job& small = submit("pr", 1);
   const Job& never = submit("default", 3);
-  Job& stalled = submit("release", 1);
-  stalled.admin_comment =
-      write_watch_note(stalled.admin_comment, {.gave_up_until = world.now + 600}).value();
   Job& pinned = submit("release", 1);
   pinned.required_nodes = researchers_job({11}).nodes;
   tick();
@@ -81,10 +76,28 @@ TEST_F(Status, EachKindOfWaitIsNamed) {
   EXPECT_THAT(
       why(never),
       HasSubstr("never start: it needs more than QoS ns-h100-default's GrpTRES of 16 GPUs"));
-  EXPECT_THAT(why(stalled),
-              HasSubstr("stalled: Needs 1 node. It had room and Slurm did not start it"));
   EXPECT_THAT(why(pinned), testing::AllOf(HasSubstr("nodes-busy"), HasSubstr("other users' jobs"),
                                           Not(HasSubstr("rotected"))));
+}
+
+TEST_F(Status, StandingAsideShowsInWhyAndInAMetric) {
+  const Job& stuck = submit("release", 8, 500);
+  const Job& small = submit("release", 1);
+  tick();
+  world.now += pace.patience;
+  tick();
+  const Control control{.is_watched = true,
+                        .vigils = parse_vigils(format_vigils({{"h100", vigil}}))};
+  EXPECT_THAT(why(stuck, control),
+              HasSubstr("stalled: Needs 8 nodes. It had room and Slurm did not start it"));
+  EXPECT_THAT(
+      why(small, control),
+      testing::EndsWith(
+          "The watcher stands aside, so smaller jobs can overtake it: jobs have had room for "
+          "70 s, and Slurm has not started job 1.It tries again in 1 min."));
+  EXPECT_THAT(format_metrics({status(control)}, 0),
+              HasSubstr("pool_standing_aside{pool=\"h100\"} 1\n"));
+  EXPECT_THAT(format_metrics({status()}, 0), HasSubstr("pool_standing_aside{pool=\"h100\"} 0\n"));
 }
 
 }  // namespace nodeslot

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/policy/gate.hpp"
-#include "scheduler/operations.hpp"
+#include "scheduler/tick.hpp"
 #include "support.hpp"
 
 namespace nodeslot {
@@ -18,8 +18,11 @@ class World : public testing::Test {
   World() { reset(); }
 
   void reset() {
-    pool = usual_policy().pools[0];
+    policy = usual_policy();
+    vigil = {};
+    pool = policy.pools[0];
     pool.protect_after = kProtectAfter;
+    policy.pools.clear();
     world = {.now = 100'000, .limits = caps_as_limits(pool)};
     world.jobs.reserve(5000);
     for (int i = 1; i <= 12; ++i) {
@@ -107,11 +110,7 @@ class World : public testing::Test {
                          [&](const Job& one) { return one.id == id; });
   }
 
-  struct Plan {
-    Queue queue;
-    Schedule schedule;
-    Holds holds;
-
+  struct Plan : Tick {
     [[nodiscard]] const Waiter& waiter(const Job& job) const {
       return *std::find_if(queue.waiters.begin(), queue.waiters.end(),
                            [&](const Waiter& one) { return one.id == job.id; });
@@ -134,32 +133,27 @@ class World : public testing::Test {
     }
   };
 
-  Plan plan() {
-    Queue queue = make_queue(pool, world, {kGha});
-    for (Waiter& waiter : queue.waiters) {
-      if (unchangeable.contains(waiter.id)) set_aside_as_unchangeable(waiter);
-    }
-    Schedule schedule = make_schedule(queue, estimates, world.now);
-    Holds holds = choose_holds(queue, schedule, world.now);
-    return {std::move(queue), std::move(schedule), std::move(holds)};
+  Plan plan() { return {nodeslot::tick(policy, pool, world, estimates, pace, vigil)}; }
+
+  void update(const JobUpdate& update) {
+    Job& one = job(update.job);
+    one.licences = update.licences.value_or(one.licences);
+    one.admin_comment = update.admin_comment.value_or(one.admin_comment);
+    one.eligible_time = update.begin_time.value_or(one.eligible_time);
+    one.priority += update.site_factor.value_or(one.site_factor) - one.site_factor;
+    one.site_factor = update.site_factor.value_or(one.site_factor);
   }
 
-  // The watcher's tick. Gives the changes that it made.
-  std::vector<JobChange> tick() {
-    const Plan now = plan();
-    world.shut_gates = gates_to_shut(pool, now.holds);
-    auto changes = job_changes(now.queue, now.schedule, now.holds,
-                               {world.shut_gates, kTopFactor, visible_jobs}, pace, world.now);
-    for (const JobChange& change : changes) {
-      const JobUpdate& update = change.update;
-      Job& one = job(update.job);
-      one.licences = update.licences.value_or(one.licences);
-      one.admin_comment = update.admin_comment.value_or(one.admin_comment);
-      one.eligible_time = update.begin_time.value_or(one.eligible_time);
-      one.priority += update.site_factor.value_or(one.site_factor) - one.site_factor;
-      one.site_factor = update.site_factor.value_or(one.site_factor);
-    }
-    return changes;
+  // The watcher's tick, on a Slurm that opens a gate at once. Gives the updates that it sent.
+  std::vector<JobUpdate> tick() {
+    Plan planned = plan();
+    std::vector<JobUpdate> sent;
+    const Levers slurm{[&](const Gates& gates) { world.shut_gates = gates.shut; },
+                       [&](const JobUpdate& one) { on_update(sent.emplace_back(one)); },
+                       [&] { return world.now; }};
+    carry_out(planned, slurm, pace, world.now);
+    vigil = planned.vigil;
+    return sent;
   }
 
   // Slurm's pass for exclusive jobs: by priority, skipping a job that a cap or a gate holds. It
@@ -190,12 +184,13 @@ class World : public testing::Test {
     }
   }
 
+  Policy policy;
   Pool pool;
   Snapshot world;
   Estimates estimates;
-  Pace pace{1};
-  size_t visible_jobs = SIZE_MAX;
-  std::set<uint32_t> unchangeable;
+  Pace pace;
+  Vigil vigil;
+  std::function<void(const JobUpdate&)> on_update = [this](const JobUpdate& one) { update(one); };
   uint32_t last_id = 0;
 };
 

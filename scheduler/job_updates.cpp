@@ -1,0 +1,95 @@
+#include "scheduler/job_updates.hpp"
+
+#include "common/policy/gate.hpp"
+
+namespace nodeslot {
+namespace {
+
+struct Wanted {
+  std::optional<bool> gated;           // nothing: as it is
+  std::optional<int64_t> site_factor;  // nothing: its own
+};
+
+// Falling site factors for a line of jobs. Each keeps the one that it has where that is in order,
+// so a line that only moves up costs no updates.
+std::vector<int64_t> lifted_factors(const Queue& queue, const Indexes& line, int64_t floor) {
+  std::vector<int64_t> factors;
+  for (const bool keep : {true, false}) {
+    factors.clear();
+    int64_t before = floor + kLiftBand + 1;
+    for (const uint32_t waiter : line) {
+      const int64_t has = queue.waiters[waiter].job->site_factor;
+      before = keep && has > floor && has < before ? has : before - 1;
+      factors.push_back(std::max(before, floor + 1));
+    }
+    if (before > floor) break;
+  }
+  return factors;
+}
+
+JobUpdate update_for(const Waiter& waiter, const Wanted& wanted) {
+  const Job& job = *waiter.job;
+  JobUpdate update{job.id, std::nullopt};
+  if (wanted.gated && *wanted.gated != has_gate(job.licences)) {
+    update.licences = *wanted.gated ? with_gate(job.licences, job.qos) : without_gate(job.licences);
+  }
+  const int64_t factor = wanted.site_factor.value_or(waiter.own_factor);
+  // Without a record, a lift could not be taken back.
+  auto record = factor != job.site_factor && !waiter.is_bumped ? job.record() : std::nullopt;
+  if (!record) return update;
+  update.site_factor = factor;
+  // Slurm stores the comment first and can then fail, so the note must be true either way.
+  if (record->own_site_factor != waiter.own_factor) {
+    record->own_site_factor = waiter.own_factor;
+    update.admin_comment = write_record(job.admin_comment, *record);
+  }
+  return update;
+}
+
+}  // namespace
+
+std::vector<JobUpdate> job_updates(const Policy& policy, const Queue& queue, const Holds& holds,
+                                   const Strings& shut, int64_t now) {
+  const auto is_shut_in = [&](uint32_t waiter) {
+    return contains(shut, queue.waiters[waiter].job->qos);
+  };
+  std::vector<Wanted> wanted(queue.waiters.size());
+  for (uint32_t i = 0; i < queue.waiters.size(); ++i) {
+    const Waiter& waiter = queue.waiters[i];
+    // The gate would hide Slurm's reason, and the job would seem able to start again.
+    if (holds.level && waiter.tier_priority <= *holds.level && waiter.may_be_held &&
+        waiter.obstacle != Obstacle::slurm_reason) {
+      wanted[i].gated = true;
+    }
+  }
+  for (const uint32_t waiter : holds.unordered) {
+    if (is_shut_in(waiter)) wanted[waiter].gated = false;
+  }
+  Indexes line;
+  std::ranges::copy_if(holds.in_order, std::back_inserter(line), is_shut_in);
+  const auto factors = lifted_factors(queue, line, top_site_factor(policy, *queue.pool));
+  for (size_t i = 0; i < line.size(); ++i) wanted[line[i]] = {false, factors[i]};
+
+  std::vector<JobUpdate> updates;
+  std::vector<bool> done(queue.waiters.size());
+  const auto add = [&](uint32_t index, size_t most) {
+    if (done[index] || updates.size() >= most || !queue.waiters[index].is_runners) return;
+    done[index] = true;
+    JobUpdate update = update_for(queue.waiters[index], wanted[index]);
+    if (update.licences || update.site_factor) updates.push_back(std::move(update));
+  };
+  // A job that has lost its place goes back first, or it could take the room of one let through.
+  for (uint32_t i = 0; i < queue.waiters.size(); ++i) {
+    if (wanted[i].gated == true) add(i, kMaxUpdatesPerPool / 2);
+  }
+  for (const uint32_t waiter : line) add(waiter, kMaxUpdatesPerPool);
+  for (uint32_t i = 0; i < queue.waiters.size(); ++i) add(i, kMaxUpdatesPerPool);
+  for (const uint32_t waiter : holds.starting) {
+    const auto [first, last] = queue.delayed_components.equal_range(queue.waiters[waiter].id);
+    for (auto one = first; holds.level && one != last; ++one)
+      updates.push_back({one->second, {}, now});
+  }
+  return updates;
+}
+
+}  // namespace nodeslot
