@@ -8,7 +8,9 @@
 namespace nodeslot {
 
 int run_watch(const WatchOptions& options) {
-  Watcher watcher(options.interval, options.metrics_file);
+  // A single tick has no later one in which to finish changing a cap.
+  Watcher watcher(options.interval, options.metrics_file,
+                  std::chrono::seconds(options.once ? 300 : 1));
   if (options.once) return watcher.tick() ? 0 : 1;
 
   sigset_t stop;

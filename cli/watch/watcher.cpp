@@ -36,14 +36,15 @@ void free_parked_jobs(const Snapshot& snapshot) {
 
 }  // namespace
 
-Watcher::Watcher(double interval, std::string metrics_file)
+Watcher::Watcher(double interval, std::string metrics_file, std::chrono::seconds wait_for_caps)
     : pace_(interval,
             static_cast<int64_t>(
                 scheduler_parameter(load_local_config().scheduler_parameters, "bf_interval")
                     .value_or(30))),
       metrics_file_(std::move(metrics_file)),
       state_(load_local_config()),
-      vigils_(parse_vigils(state_.vigils())) {}
+      vigils_(parse_vigils(state_.vigils())),
+      windows_(wait_for_caps) {}
 
 bool Watcher::tick() {
   const int64_t began = wall_clock();

@@ -14,7 +14,7 @@ namespace nodeslot {
 
 class Watcher {
  public:
-  Watcher(double interval, std::string metrics_file);
+  Watcher(double interval, std::string metrics_file, std::chrono::seconds wait_for_caps);
 
   // Returns whether all went well.
   bool tick();

@@ -49,7 +49,7 @@ Strings WindowKeeper::keep(const Policy& policy, const Snapshot& snapshot) {
     std::tie(tried_, retry_time_) = std::pair(due, snapshot.now + 30);
     change_.start([config = load_local_config(), limits = snapshot.limits,
                    now = snapshot.now] { return change_caps(config, limits, now); },
-                  std::chrono::seconds(1));
+                  wait_);
   }
   return change_.take().value_or(Strings{});
 }

@@ -57,11 +57,11 @@ def plugstack():
 
 @pytest.fixture
 def watcher():
-    """watcher() starts `nodeslot watch`, and gives its process."""
+    """watcher() starts `nodeslot watch`, and gives its process. `log` is a path for what it prints."""
     started = []
 
-    def start(*options, interval=0.5):
-        started.append(harness.spawn("nodeslot", "watch", f"--interval={interval}s", *options, user="slurm", log=None))
+    def start(*options, interval=0.5, log=None):
+        started.append(harness.spawn("nodeslot", "watch", f"--interval={interval}s", *options, user="slurm", log=log and log.open("w")))
         return started[-1]
 
     yield start

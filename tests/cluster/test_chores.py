@@ -1,7 +1,6 @@
 import pytest
+from faults import after_each_change
 from watching import *
-
-BIG = {"user": "gha-release", "env": github(RELEASE)}
 
 
 def pool():
@@ -70,7 +69,60 @@ def test_a_bumped_run_goes_before_a_higher_tier(operator, watcher):
     assert job(later)["State"] == "PENDING"
 
 
-def test_a_window_lowers_the_cap_and_a_larger_job_waits_for_its_end():
+def test_one_task_of_an_array_can_be_bumped():
+    apply(policy(version=2))
+    blocker = running("-N8", "--exclusive", **BIG)
+    array = sbatch("-N8", "--exclusive", "--array=1-9", **BIG)
+    assert f"Job {array}_5 goes first" in nodeslot("bump", f"{array}_5", user=None).stdout
+    assert [row["job"] for row in pool()["queue"] if row["bumped"]] == [f"{array}_5"]
+    run("scancel", blocker)
+    assert wait_for(lambda: run("squeue", "-h", "-t", "R", "-n", "wrap", "-o", "%i", quiet=True).stdout.split()) == [f"{array}_5"]
+
+
+def test_a_bump_that_is_taken_back_takes_the_watchers_lift_with_it(watcher):
+    def site_factor():
+        return int(run("sprio", "-h", "-j", lifted, "-o", "%S", quiet=True).stdout)
+
+    apply(watched("runs"))
+    running("-N4", "--exclusive", **BIG)
+    lifted = sbatch("-N6", "--exclusive", env=github(PR))
+    own = site_factor()
+    watcher()
+    wait_for(lambda: site_factor() > own)
+    nodeslot("bump", lifted, user=None)
+    run("scontrol", "update", f"job={lifted}", "SiteFactor=0")
+    wait_for(lambda: site_factor() > own)
+    sbatch("-N8", "--exclusive", **BIG)
+    wait_for(lambda: site_factor() <= own)
+    assert site_factor() in (0, own)
+
+
+def test_a_pool_whose_partition_names_overflow_its_note_is_shown_and_paused(slurm_conf):
+    names = [f"h100-sxm5-infiniband-rack-0{number}" for number in range(1, 9)]
+    SLURM_CONF.write_text(SLURM_CONF.read_text() + "".join(f"PartitionName={name} Nodes=n{name[-1]}\n" for name in names))
+    restart_controller()
+    apply(policy(pool={"partitions": ["gpu", *names]}))
+    nodeslot("pause", "h100", user=None)
+    state = pool()
+    nodeslot("resume", "h100", user=None)
+    assert (sorted(state["partitions"]), state["mode"], state["paused"]) == (["gpu", *names], "enforce", True)
+
+
+def test_a_window_never_undoes_an_apply(watcher, tmp_path):
+    log, heartbeat = tmp_path / "log", ROOT / "state/nodeslot/watched-until"
+    apply(policy(pool={"windows": [{"max_nodes": 6}]}))
+    watcher(log=log)
+    write_policy(policy(pool={"max_nodes": 2}))
+    # Between the new cap and the new policy, apply waits until the watcher has seen that cap.
+    wait = f"""case "$*" in *ccount*GrpTRES=node=2*) timeout 45 sh -c 'until grep -q "Waiting for\\|windows" {log}; do sleep 0.1; done'; esac"""
+    run("nodeslot", "apply", "--yes", env=after_each_change(tmp_path, wait))
+    assert "Waiting for another nodeslot apply" in log.read_text()
+    applied = int(heartbeat.read_text())
+    wait_for(lambda: int(heartbeat.read_text()) > applied + 5)
+    assert pool()["cap"] == 2
+
+
+def test_a_window_lowers_the_cap_and_a_larger_job_waits_for_its_end(tmp_path):
     # Two time zones twelve hours apart stand in for the passing of time.
     hour = time.gmtime().tm_hour
     inside, outside = {"TZ": "UTC0"}, {"TZ": "FAR-12"}
@@ -79,7 +131,8 @@ def test_a_window_lowers_the_cap_and_a_larger_job_waits_for_its_end():
     first = running("-N5", "--exclusive", **BIG)
     assert (pool()["cap"], pool()["window_active"]) == (8, False)
 
-    run("nodeslot", "watch", "--once", env=inside)
+    slow_slurmdbd = after_each_change(tmp_path, "sleep 2")
+    assert "it may now use 3 nodes" in run("nodeslot", "watch", "--once", env={**inside, **slow_slurmdbd}).stderr
     wait_for(lambda: pool()["cap"] == 3)
     large = sbatch("-N4", "--exclusive", **BIG)
     assert job(first)["State"] == "RUNNING" and metric("window_active") == "1"

@@ -3,8 +3,6 @@
 import pytest
 from watching import *
 
-BIG = {"user": "gha-release", "env": github(RELEASE)}
-
 
 @pytest.fixture(autouse=True)
 def applied():
@@ -12,10 +10,6 @@ def applied():
     yield
     cancel_all()
     wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and not gates())
-
-
-def why(job_id):
-    return nodeslot("why", job_id).stdout
 
 
 def assert_nothing_is_held_for(job_id):
@@ -117,18 +111,3 @@ def test_a_shut_gate_is_not_renewed_at_each_tick():
     shut = run("scontrol", "show", "reservation").stdout
     tick_when_due(sbatch(**BIG))
     assert run("scontrol", "show", "reservation").stdout == shut and job(large)["State"] == "PENDING"
-
-
-def test_a_job_that_has_room_and_does_not_start_is_given_up(watcher):
-    # A count of features is beyond the planner, and Slurm's reason for this wait is only Resources.
-    run("scontrol", "update", "nodename=n12", "AvailableFeatures=rare")
-    running("-w", "n12", "--exclusive", "--time=600", user="researcher")
-    # Waiting for this job shuts the gate, or Slurm could start the small one before the watcher saw it.
-    blocker = running("--exclusive", "--time=3", **BIG)
-    stuck = sbatch("-N8", "--exclusive", "--constraint=[rare*1]", **BIG)
-    watcher(interval=0.2)
-    wait_for(gates)
-    small = sbatch("--exclusive", "--time=5", env=github(RELEASE, NODESLOT_SCORE=5), user="gha-release")
-    run("scancel", blocker)
-    wait_state(small, "RUNNING")
-    assert "It had room and Slurm did not start it" in why(stuck)

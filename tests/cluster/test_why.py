@@ -4,10 +4,6 @@ from watching import *
 pytestmark = pytest.mark.usefixtures("usual_policy", "login_node")
 
 
-def why(job_id):
-    return nodeslot("why", job_id).stdout
-
-
 def cause(job_id):
     (answer,) = nodeslot_json("why", job_id)["jobs"]
     return answer["cause"]

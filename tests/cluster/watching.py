@@ -5,10 +5,15 @@ import itertools
 from harness import *
 
 PROTECT_AFTER = 3
+PATIENCE = 12  # the watcher's, at the sandbox's bf_interval
+BIG = {"user": "gha-release", "env": github(RELEASE)}
 
 
-def watched(**changes):
-    return policy(**{**changes, "pool": {"protect_after": f"{PROTECT_AFTER}s", **changes.get("pool", {})}})
+def watched(order="jobs", pool={}, **changes):
+    """The usual policy with a short protect_after, in the version whose default is that order."""
+    if order == "runs":
+        pool, changes = {"het_jobs": "allow", **pool}, {"version": 2, **changes}
+    return policy(pool={"protect_after": f"{PROTECT_AFTER}s", **pool}, **changes)
 
 
 def gates():
@@ -25,20 +30,27 @@ def running(*args, **options):
     return job_id
 
 
-def tick_when_due(*job_ids):
-    """One tick, after these jobs have waited for protect_after."""
+def why(job_id):
+    return nodeslot("why", job_id).stdout
+
+
+def wait_until_overdue(*job_ids):
     due = max(record(each)["submit_time"] for each in job_ids) + PROTECT_AFTER + 1
     wait_for(lambda: time.time() > due)
+
+
+def tick_when_due(*job_ids):
+    wait_until_overdue(*job_ids)
     run("nodeslot", "watch", "--once", "--interval=0.5s")
 
 
 class Stream:
-    """One-node jobs that fill the pool, with a backlog. They end when told to, so no test depends on time."""
+    """One-node jobs that fill the pool. They end when told to, so no test depends on time."""
 
-    def __init__(self, width, user="gha-release", env=github(RELEASE)):
+    def __init__(self, width, backlog=True, user="gha-release", env=github(RELEASE)):
         self.user, self.env = user, env
         self.clients = itertools.cycle([self.by_sbatch, self.by_salloc])
-        for _ in range(2 * width):
+        for _ in range(2 * width if backlog else width):
             self.by_sbatch()
         wait_for(lambda: nodes_in_use() == width)
 
