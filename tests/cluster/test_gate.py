@@ -1,12 +1,19 @@
+"""Under `order: runs`. test_gate_jobs.py runs the same tests under `order: jobs`."""
+
 import pytest
 from watching import *
 
 HELD_BACK = {"ns-h100-pr", "ns-h100-default"}
 
 
+@pytest.fixture
+def order():
+    return "runs"
+
+
 @pytest.fixture(autouse=True)
-def applied():
-    apply(watched())
+def applied(order):
+    apply(watched(order))
 
 
 def starve_a_pr_job():
@@ -14,6 +21,7 @@ def starve_a_pr_job():
     blocker = sbatch("--exclusive", env=github(PR))
     wait_state(blocker, "RUNNING")
     large = sbatch("-N6", "--exclusive", env=github(PR))
+    wait_until_overdue(large)
     wait_for(lambda: gates() == HELD_BACK)
     return blocker, large
 
@@ -32,7 +40,7 @@ def test_the_gate_holds_only_competitors_of_the_same_and_lower_tiers(watcher):
     wait_state(large, "RUNNING")
 
 
-def test_a_job_that_cannot_start_closes_no_gate(undo):
+def test_a_job_that_cannot_start_closes_no_gate(order, undo):
     blocker = sbatch("--exclusive", "-w", "n1", env=github(PR))
     wait_state(blocker, "RUNNING")
     run("scontrol", "update", "partition=gpu", "state=down")
@@ -44,7 +52,7 @@ def test_a_job_that_cannot_start_closes_no_gate(undo):
     sbatch("-N4", "--exclusive", env=github())
     sbatch("-N8", "--exclusive", user="gha-release", env=github(RELEASE))
     submitted = time.time()
-    apply(watched(default={"max_nodes": 3}))
+    apply(watched(order, default={"max_nodes": 3}))
     run("scontrol", "update", "nodename=n[8-12]", "state=drain", "reason=test")
     undo("scontrol", "update", "nodename=n[8-12]", "state=resume")
     run("scontrol", "update", "partition=gpu", "state=up")
@@ -107,38 +115,21 @@ def test_a_jobs_own_licences_are_kept(watcher):
     wait_for(lambda: job(large)["Licenses"] == "tool@site:2")
 
 
-def test_protect_after_never_adds_no_licence():
-    apply(watched(pool={"protect_after": "never"}))
-    assert job(sbatch("-H"))["Licenses"] == "(null)"
+def test_with_protect_after_never_only_runs_need_a_licence(order):
+    apply(watched(order, pool={"protect_after": "never"}))
+    assert job(sbatch("-H"))["Licenses"] == {"jobs": "(null)", "runs": "ns-h100-default@nodeslot"}[order]
 
 
-@pytest.fixture
-def no_updates_to_jobs_named_fixed(slurm_conf):
-    script = Path("/etc/slurm/job_submit.lua")
-    script.write_text("""function slurm_job_submit() return slurm.SUCCESS end
-        function slurm_job_modify(update, job) return job.name == "fixed" and slurm.ERROR or slurm.SUCCESS end""")
+@pytest.mark.parametrize("answer, logged", [
+    pytest.param("return slurm.ERROR", "standing aside: cannot update job {}", id="refused"),
+    pytest.param('update.licenses = "ns-h100-default@nodeslot"', "standing aside: an update of job {} had no effect", id="ignored"),
+])
+def test_the_gates_open_for_a_job_that_cannot_be_let_through(slurm_conf, watcher, tmp_path, answer, logged):
+    Path("/etc/slurm/job_submit.lua").write_text(f"""function slurm_job_submit() return slurm.SUCCESS end
+        function slurm_job_modify(update, job) if job.name == "fixed" then {answer} end return slurm.SUCCESS end""")
     slurm_conf(JobSubmitPlugins="lua,nodeslot")
-
-
-def test_a_job_that_slurm_will_not_update_stops_neither_the_gate_nor_the_other_jobs(no_updates_to_jobs_named_fixed):
-    heartbeat = ROOT / "state/nodeslot/watched-until"
-    running("--exclusive", env=github(PR))
-    large = sbatch("-N6", "--exclusive", env=github(PR))
-    tick_when_due(large)
-    heartbeat.unlink()
-    fixed, beside = (sbatch("--exclusive", "-J", name, env=github()) for name in ("fixed", "beside"))
-    result = run("nodeslot", "watch", "--once", check=False)
-    assert result.returncode == 1 and f"cannot update job {fixed}" in result.stderr and not heartbeat.exists()
-    wait_state(beside, "RUNNING")
-    assert gates() == HELD_BACK
-    cancel_all()
-    wait_for(lambda: run("nodeslot", "watch", "--once", quiet=True) and not gates())
-
-
-def test_the_gates_open_for_a_job_that_is_first_and_cannot_be_let_through(no_updates_to_jobs_named_fixed, watcher):
-    apply(watched(version=2))
-    watcher()
+    watcher(log=tmp_path / "log")
     starve_a_pr_job()
-    fixed = sbatch("--exclusive", "-J", "fixed", env=github(PR, NODESLOT_SCORE=5))
-    wait_state(fixed, "RUNNING")
+    fixed = running("--exclusive", "-J", "fixed", env=github())  # it fits beside the large one
+    wait_for(lambda: logged.format(fixed) in (tmp_path / "log").read_text())
     wait_for(lambda: gates() == HELD_BACK)

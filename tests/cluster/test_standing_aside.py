@@ -1,0 +1,105 @@
+"""Whatever goes wrong around the watcher, the pool does no worse than under a plain cap."""
+
+import contextlib
+import signal
+
+import pytest
+from watching import *
+
+
+def views_of(job_id):
+    """What `status`, its JSON, `why` and the metric say."""
+    metrics = nodeslot("status", "--format=prometheus").stdout
+    return (nodeslot("status").stdout.splitlines()[0], nodeslot_json("status")["pools"][0]["standing_aside"], why(job_id),
+            metrics.split('nodeslot_pool_standing_aside{pool="h100"} ')[1].split()[0])
+
+
+def test_a_job_that_has_room_and_does_not_start_shows_everywhere(login_node, watcher, tmp_path):
+    apply(watched())
+    # A count of features is beyond the planner, and Slurm's reason for this wait is only Resources.
+    run("scontrol", "update", "nodename=n12", "AvailableFeatures=rare")
+    running("-w", "n12", "--exclusive", "--time=600", user="researcher")
+    # Waiting for this job shuts the gate, or Slurm could start the small one before the watcher saw it.
+    blocker = running("--exclusive", "--time=3", **BIG)
+    stuck = sbatch("-N8", "--exclusive", "--constraint=[rare*1]", **BIG)
+    process = watcher(log=tmp_path / "log")
+    wait_for(gates)
+    assert views_of(stuck)[1::2] == (None, "0")
+    small = sbatch("--exclusive", "--time=5", env=github(RELEASE, NODESLOT_SCORE=5), user="gha-release")
+    run("scancel", blocker)
+    reason = f"jobs have had room for {PATIENCE} s, and Slurm has not started job {stuck}"
+    wait_for(lambda: f"pool h100: standing aside: {reason}" in (tmp_path / "log").read_text())
+    wait_for(lambda: "stands aside" in why(stuck))
+    heading, in_json, answer, metric = views_of(stuck)
+    assert heading.endswith(f"the watcher stands aside: {reason}") and (in_json, metric) == (reason, "1")
+    assert "It had room and Slurm did not start it" in answer and "It tries again in" in answer
+    wait_state(small, "RUNNING")
+    assert process.poll() is None
+
+
+def test_a_sweep_that_slurm_will_not_start_costs_one_patience_and_not_one_for_each_job(undo, watcher, tmp_path):
+    apply(policy(version=2, default={"max_nodes": None}))
+    # Another user's job goes first and waits for every node, so only short jobs can start.
+    sacctmgr("modify", "qos", "normal", "set", "priority=1000")
+    undo("sacctmgr", "-i", "modify", "qos", "normal", "set", "priority=0")
+    running("-N2", "--exclusive", "--time=30", user="researcher")
+    sbatch("-N12", "--exclusive", "--time=30", user="researcher")
+    blocker = running("--exclusive", "--time=5", **BIG)
+    for _ in range(8):
+        sbatch("-N8", "--exclusive", "--time=120", **BIG)
+    watcher(log=tmp_path / "log")
+    wait_for(gates)
+    short = sbatch("--exclusive", "--time=20", env=github(PR, GITHUB_RUN_ID=7))
+    run("scancel", blocker)
+    wait_state(short, "RUNNING")
+    assert (tmp_path / "log").read_text().count("standing aside") <= 1
+
+
+def test_a_drain_outlasts_a_slow_epilog(slurm_conf, watcher, tmp_path):
+    epilog, done = ROOT / "etc/epilog", ROOT / "tmp/epilog-done"
+    epilog.write_text(f"#!/bin/sh\nuntil [ -e {done} ]; do /bin/sleep 0.2; done\n")
+    epilog.chmod(0o755)
+    apply(watched("runs"))
+    slurm_conf(Epilog=epilog)
+    run("scontrol", "reconfigure")
+    running("-N4", "--exclusive", user="researcher")
+    last = running("-N2", "--exclusive", **BIG)
+    large = sbatch("-N8", "--exclusive", **BIG)
+    watcher(log=tmp_path / "log")
+    try:
+        wait_until_overdue(large)
+        wait_for(gates)
+        small = sbatch("--exclusive", **BIG)
+        run("scancel", last)
+        outlasted = time.time() + PATIENCE + 3
+        wait_for(lambda: time.time() > outlasted)
+        assert [job(each)["State"] for each in (last, large, small)] == ["COMPLETING", "PENDING", "PENDING"]
+        assert "nodes are busy" in why(large)
+    finally:
+        done.touch()
+    wait_state(large, "RUNNING")
+    assert "standing aside" not in (tmp_path / "log").read_text()
+
+
+@contextlib.contextmanager
+def hung_slurmdbd():
+    pid = int((ROOT / "pid/slurmdbd").read_text())
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_with_slurmdbd_hung_jobs_go_on_starting_and_the_watcher_stops_when_told(watcher):
+    apply(policy(version=2))
+    first = running("-N8", "--exclusive", **BIG)
+    with hung_slurmdbd():
+        for number, nodes in enumerate([1, 4, 1, 2, 6, 1, 1, 4, 2, 1]):
+            sbatch(f"-N{nodes}", "--exclusive", "--wrap", "true", user="gha-release", env=github(RELEASE, GITHUB_RUN_ID=number))
+        process = watcher()
+        wait_for(lambda: nodeslot_json("status")["pools"][0]["watched"])
+        run("scancel", first)
+        wait_for(lambda: not jobs("-t", "PD"), 60)
+        process.terminate()
+        assert process.wait(20) == 0
