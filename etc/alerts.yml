@@ -37,6 +37,15 @@ groups:
           summary: No watcher is running for pool {{ $labels.pool }}
           description: Slurm still enforces the caps, but small jobs can overtake large ones. Start nodeslot-watch.
 
+      # At the default bf_interval, only the third time in a row lasts this long.
+      - alert: NodeslotStandingAside
+        expr: nodeslot_pool_standing_aside == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The watcher has left pool {{ $labels.pool }} under a plain cap
+          description: Slurm does not follow its plan, so small jobs can overtake large ones. `nodeslot status` says why.
+
       - alert: NodeslotLongWait
         expr: nodeslot_pool_oldest_wait_seconds > 2 * 3600 unless nodeslot_pool_paused == 1
         for: 10m

@@ -38,11 +38,9 @@ fill(100)
 wait_for(lambda: jobs("-t", "R"), 90)
 short = rpcs_of(TICK)
 fill(9900 + len(jobs("-t", "R")))
-counts = [rpcs_of(TICK)]
-while counts[-1] > 20 and len(counts) < 400:  # until the deep queue is parked
-    counts.append(rpcs_of(TICK))
+counts = [rpcs_of(TICK) for _ in range(5)]
 print(f"RPCs in a tick: {short} with 100 jobs; with {len(jobs('-t', 'PD'))} pending, at most {max(counts)}, "
-      f"and {counts[-1]} after {len(counts)} ticks")
+      f"and {counts[-1]} in the last of {len(counts)} ticks")
 rounds = [[once(command) for command in COMMANDS] for _ in range(15)]
 times = [median(each[index][0] for each in rounds) for index in range(len(COMMANDS))]
 print("| Command | Median seconds | Over squeue | Peak MB |\n|---|--:|--:|--:|")

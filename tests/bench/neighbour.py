@@ -18,8 +18,9 @@ CAP, JOBS_IN_A_RUN, PATIENCE = 8, 50, 120
 WAYS = {"plain QoS cap": cap_by_qos, "nodeslot": cap_by_nodeslot}
 
 
-def use_default_scheduler_parameters():
-    SLURM_CONF.write_text(re.sub("SchedulerParameters=.*", "", SLURM_CONF.read_text()))
+def use_default_scheduler_parameters(depth):
+    line = f"SchedulerParameters=default_queue_depth={depth}" if depth else ""
+    SLURM_CONF.write_text(re.sub("SchedulerParameters=.*", line, SLURM_CONF.read_text()))
     harness.restart_controller()
 
 
@@ -35,18 +36,6 @@ def fill(waiting):
         submit_run(1 + first, [1 + index % 4 for index in range(first, min(first + JOBS_IN_A_RUN, waiting))])
 
 
-def wait_until_settled():
-    """The watcher puts off the deep part of the queue, some jobs each tick."""
-    counts = [-1]
-
-    def has_settled():
-        time.sleep(10)
-        counts.append(run("squeue", "-h", "-t", "PD", "-o", "%r", quiet=True).stdout.count("BeginTime"))
-        return counts[-1] <= counts[-2]
-
-    harness.wait_for(has_settled, 900)
-
-
 def trial(number):
     """Seconds from sbatch to the job's first command, or PATIENCE if it has not started by then."""
     mark = harness.home("researcher") / f"started-{number}"
@@ -59,13 +48,11 @@ def trial(number):
     return PATIENCE
 
 
-def measure(way, waiting, trials):
+def measure(way, waiting, depth, trials):
     """Runs inside a sandbox."""
-    use_default_scheduler_parameters()
+    use_default_scheduler_parameters(depth)
     watcher = WAYS[way](CAP)
     fill(waiting)
-    if watcher:
-        wait_until_settled()
     seeded, waits = random.Random(1), []
     for number in range(trials):
         time.sleep(seeded.uniform(3, 30))  # anywhere between two backfill passes
@@ -89,12 +76,13 @@ def main():
     if options.inside:
         return print(json.dumps(measure(*json.loads(options.inside))))
 
-    cases = [(way, waiting) for waiting in options.waiting for way in WAYS]
-    print("| Waiting CI jobs | Capped by | Median wait, s | Worst |\n|--:|---|--:|--:|", flush=True)
-    with ThreadPoolExecutor(len(cases)) as threads:
-        for (way, waiting), waits in zip(cases, threads.map(lambda case: in_sandbox(*case, options.trials), cases)):
+    # Slurm's own depth, and the one that doctor asks for.
+    cases = [(way, waiting, depth) for waiting in options.waiting for depth in (None, max(2000, 2 * waiting)) for way in WAYS]
+    print("| Waiting CI jobs | `default_queue_depth` | Capped by | Median wait, s | Worst |\n|--:|--:|---|--:|--:|", flush=True)
+    with ThreadPoolExecutor(4) as threads:
+        for (way, waiting, depth), waits in zip(cases, threads.map(lambda case: in_sandbox(*case, options.trials), cases)):
             cells = [f"{wait:.1f}" if wait < PATIENCE else f"over {PATIENCE}" for wait in (median(waits), max(waits))]
-            print(f"| {waiting:,} | {way} | {' | '.join(cells)} |", flush=True)
+            print(f"| {waiting:,} | {depth or 'default'} | {way} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from harness import run
 
 ETC = Path(__file__).resolve().parents[2] / "etc"
 HEALTHY = {"snapshot_timestamp_seconds": "0+60x1500", "plugin_active": 1, "pool_enforced": 1, "pool_watched": 1, "pool_paused": 0, "pool_window_active": 0,
-           "pool_oldest_wait_seconds": 60, "pool_jobs_running": 2, "pool_nodes": 12, "pool_nodes_down": 3}
+           "pool_standing_aside": 0, "pool_oldest_wait_seconds": 60, "pool_jobs_running": 2, "pool_nodes": 12, "pool_nodes_down": 3}
 
 
 def test_the_rules_and_the_dashboards_queries_parse(tmp_path):
@@ -27,6 +27,8 @@ def test_the_rules_and_the_dashboards_queries_parse(tmp_path):
     ({"plugin_active": 0}, "10m", "PluginInert"),
     ({"pool_watched": 0}, "1h", "PoolUnwatched"),
     ({"pool_watched": 0, "pool_enforced": 0}, "1h", None),
+    ({"pool_standing_aside": "1+0x5 0+0x1500"}, "16m", None),
+    ({"pool_standing_aside": 1}, "16m", "StandingAside"),
     ({"pool_oldest_wait_seconds": 8000}, "1h", "LongWait"),
     ({"pool_jobs_running": 0}, "1h", "PoolStuck"),
     ({"pool_jobs_running": 0, "pool_oldest_wait_seconds": 0}, "1h", None),
