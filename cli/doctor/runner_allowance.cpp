@@ -13,8 +13,8 @@ void check_runner_allowance(const Config& config, const std::vector<Job>& jobs, 
   // To find a job, cancel it and see it gone, in the time that a runner gives a cancelled step.
   constexpr uint64_t kRequestsPerCancel = 3;
   constexpr uint64_t kCancelSeconds = 10;
-  // `sbatch --wait` asks every 32 s, and `nodeslot run` leaves it half of the allowance.
-  constexpr uint64_t kSecondsPerRequest = 16;
+  // `sbatch --wait` sends two requests every 32 s, and should need at most half of the allowance.
+  constexpr uint64_t kSecondsPerRequest = 8;
 
   const auto limit = rate_limit_in(config.words("SlurmctldParameters"));
   if (!limit) return;
@@ -32,7 +32,7 @@ void check_runner_allowance(const Config& config, const std::vector<Job>& jobs, 
     if (burst <= limit->bucket_size + refilled && rate <= limit->refill_rate) continue;
     findings.add(
         Finding::Level::warning, "rate-limit",
-        fmt::format("uid {} has {}, but rl_enable allows it only {} requests and then {:g} a "
+        fmt::format("uid {} has {}, but rl_enable allows it only {} requests and then {:.2g} a "
                     "second, so its sbatch can stall, and jobs can outlive a cancelled workflow",
                     uid, counted(runners.size(), "runner"), limit->bucket_size,
                     limit->per_second()),

@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include <ctime>
+#include <thread>
 
 #include "cli/commands/commands.hpp"
 #include "cli/launch/launch_jobs.hpp"
@@ -130,7 +131,11 @@ class Follower {
   }
 
   void cancel_live_jobs() {
+    const double start = clock_seconds();
     for (const auto& [id, job] : live_) cancel_job(job);
+    if (!is_stopped_ || live_.empty() || std::exchange(has_made_way_, true)) return;
+    std::this_thread::sleep_for(std::chrono::duration<double>(
+        start + seconds_for_peers_to_cancel(local_rate_limit(), place_) - clock_seconds()));
   }
 
   void ask_for_reasons() {
@@ -166,6 +171,7 @@ class Follower {
   bool is_cancelling_ = false;
   bool has_ended_ = false;
   bool is_stopped_ = false;
+  bool has_made_way_ = false;
   int64_t looked_at_ = std::time(nullptr);
   std::set<std::string> launches_with_jobs_;
   Place place_;

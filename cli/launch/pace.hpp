@@ -23,13 +23,24 @@ class PollPace {
   void note_change(double now) { changed_at_ = now; }
 
  private:
-  PollPace(double turn, double longest_rest, double now)
-      : turn_(turn), longest_rest_(longest_rest), asked_at_(now), changed_at_(now) {}
+  PollPace(double turn, double first_rest_per_peer, double longest_rest, double now)
+      : turn_(turn),
+        first_rest_per_peer_(first_rest_per_peer),
+        longest_rest_(longest_rest),
+        started_at_(now),
+        asked_at_(now),
+        changed_at_(now) {}
 
   double turn_;
+  double first_rest_per_peer_;
   double longest_rest_;
+  double started_at_;
   double asked_at_;
   double changed_at_;
 };
+
+// A workflow run's launchers are stopped together. One that has cancelled its jobs waits this long
+// before it looks again, so that the others' cancels go first.
+double seconds_for_peers_to_cancel(const std::optional<RateLimit>& limit, Place place);
 
 }  // namespace nodeslot

@@ -98,21 +98,21 @@ def test_launchers_share_their_users_allowance_and_doctor_knows_its_size(launch,
     def requests():
         return int(re.search(r"gha +\( *\d+\) count:(\d+)", run("sdiag", quiet=True).stdout)[1])
 
-    slurm_conf(SlurmctldParameters="rl_enable,rl_bucket_size=1000,rl_refill_rate=4")
+    slurm_conf(SlurmctldParameters="rl_enable,rl_bucket_size=1000,rl_refill_rate=8")
     start = time.monotonic()
     steps = [launch("sbatch -H --wrap true; sleep 600", env=github(PR, RUNNER_NAME=f"h100-runner_0{index}")) for index in range(4)]
     idle = [launch("sleep 600") for _ in range(4)]
     for step in steps:
         step.logs("is waiting")
-    # The submissions, half of the allowance, and the turns that were under way at the start.
-    assert requests() <= len(steps) + 2 * (time.monotonic() - start) + 9
+    # The submissions, 3/8 of the allowance, and the turns that were under way at the start.
+    assert requests() <= len(steps) + 3 * (time.monotonic() - start) + 9
     assert "rate-limit" not in run("nodeslot", "doctor").stdout
 
     before, start = requests(), time.monotonic()
     for step in steps + idle:
         step.process.send_signal(signal.SIGINT)
     assert {step.status() for step in steps + idle} == {130} and alive() == set()
-    assert requests() - before <= 3 * len(steps) + len(idle) + 2 * (time.monotonic() - start) + 9
+    assert requests() - before <= 3 * len(steps) + len(idle) + 3 * (time.monotonic() - start) + 9
 
     slurm_conf(SlurmctldParameters="rl_enable,rl_bucket_size=8,rl_refill_period=60")
     assert "has 4 runners" in run("nodeslot", "doctor").stdout

@@ -36,20 +36,29 @@ Findings allowance_findings(const std::string& parameters, int runners, uint32_t
 
 }  // namespace
 
-TEST(PollPace, AnyNumberOfFollowersUseHalfOfTheAllowanceAndNeverAskTogether) {
+TEST(PollPace, AnyNumberOfFollowersUseThreeEighthsOfTheAllowanceAndNeverAskTogether) {
   for (const size_t count : {2, 12, 100}) {
     const auto looks = question_times(PollPace::of_looks(RateLimit{}, 0), count, 3200);
     const auto reasons = question_times(PollPace::of_reasons(RateLimit{}, 0), count, 3200);
-    EXPECT_LE(looks.size() + 8 * reasons.size(), 3200);
-    EXPECT_GE(reasons.size(), 2 * count);
+    EXPECT_LE(looks.size() + 8 * reasons.size(), 3200 * 2 * 3 / 8);
+    EXPECT_GE(reasons.size(), std::min<size_t>(2 * count, 90));
     EXPECT_EQ(std::adjacent_find(looks.begin(), looks.end()), looks.end());
     EXPECT_EQ(std::adjacent_find(reasons.begin(), reasons.end()), reasons.end());
   }
 }
 
 TEST(PollPace, WithoutALimitTheLoadDoesNotGrowWithTheFollowers) {
-  EXPECT_EQ(question_times(PollPace::of_reasons(std::nullopt, 0), 24, 60).size(), 37);
-  EXPECT_EQ(question_times(PollPace::of_reasons(std::nullopt, 0), 240, 60).size(), 37);
+  for (const size_t count : {24, 240}) {
+    const size_t loads = question_times(PollPace::of_reasons(std::nullopt, 0), count, 600).size();
+    EXPECT_THAT(loads, testing::AllOf(testing::Gt(270), testing::Le(300))) << count;
+  }
+}
+
+TEST(PollPace, FollowersThatStartTogetherLetTheirLaunchersAskFirst) {
+  EXPECT_GT(question_times(PollPace::of_looks(RateLimit{}, 0), 12, 60).at(0), 22);
+  EXPECT_LE(question_times(PollPace::of_looks(RateLimit{}, 0), 1, 60).at(0), 2);
+  EXPECT_EQ(seconds_for_peers_to_cancel(RateLimit{}, {}), 0);
+  EXPECT_EQ(seconds_for_peers_to_cancel(RateLimit{}, {0, 7}), 3);
 }
 
 TEST(PollPace, ALoneFollowerSlowsDownUntilSomethingChanges) {
@@ -69,9 +78,9 @@ TEST(RunnerAllowance, IsEnoughOrSaysWhatWouldBe) {
   EXPECT_TRUE(allowance_findings("rl_enable", 99, 64).all.empty()) << "SlurmUser is exempt";
   for (const auto& [parameters, runners, fix] :
        std::vector<std::tuple<std::string, int, std::string>>{
-           {"RL_enable", 17, "rl_bucket_size=51,rl_refill_rate=2"},
-           {"rl_enable,rl_bucket_size=500", 33, "rl_bucket_size=500,rl_refill_rate=3"},
-           {"rl_enable,rl_refill_period=60", 4, "rl_bucket_size=30,rl_refill_rate=15"}}) {
+           {"RL_enable", 17, "rl_bucket_size=51,rl_refill_rate=3"},
+           {"rl_enable,rl_bucket_size=500", 33, "rl_bucket_size=500,rl_refill_rate=5"},
+           {"rl_enable,rl_refill_period=60", 4, "rl_bucket_size=30,rl_refill_rate=30"}}) {
     const Findings findings = allowance_findings(parameters, runners);
     ASSERT_EQ(findings.all.size(), 1) << parameters;
     EXPECT_THAT(findings.all[0].fix, testing::HasSubstr(fix));
