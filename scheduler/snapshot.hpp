@@ -25,6 +25,8 @@ struct Job {
   bool has_started = false;
   bool is_completing = false;
   bool has_dependency = false;
+  // Since a requeue, Slurm may not heed the gate in `licences`. An update of them mends that.
+  bool gate_has_lapsed = false;
   std::string reason = "None";
   std::string state_name;
   std::string label;  // as squeue shows it: 12, 12_3, 12_[4-9] or 12+1

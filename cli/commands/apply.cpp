@@ -4,6 +4,7 @@
 #include "cli/commands/changing.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/provision/loaded_plugin.hpp"
+#include "cli/provision/new_gates.hpp"
 #include "cli/provision/policy_file.hpp"
 #include "cli/provision/prune.hpp"
 #include "cli/provision/reconcile.hpp"
@@ -21,12 +22,14 @@ struct Plan {
   Site site;
   Findings findings;
   Changes changes;
+  bool reconfigures = false;
   bool publishes = false;
   Changes pruning;
 
   [[nodiscard]] bool empty() const { return changes.empty() && !publishes && pruning.empty(); }
   [[nodiscard]] bool does_the_same_as(const Plan& other) const {
-    return changes == other.changes && publishes == other.publishes && pruning == other.pruning;
+    return changes == other.changes && reconfigures == other.reconfigures &&
+           publishes == other.publishes && pruning == other.pruning;
   }
 };
 
@@ -61,6 +64,7 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
     check_plugin_reads(format, probe_plugin(config), plan.findings);
   }
   plan.changes = plan_changes(site, options.adopt, plan.findings);
+  plan.reconfigures = plan_reconfigure(site, plan.changes, plan.findings);
   plan.pruning = plan_pruning(site, options.prune, plan.findings);
   plan.publishes = !state.holds(site.policy);
   return plan;
@@ -85,6 +89,7 @@ void show(const Plan& plan, const StateFolder& state) {
       fmt::print("sacctmgr -i {}\n", command_text(change, plan.site));
   };
   print(plan.changes);
+  if (plan.reconfigures) fmt::print("scontrol reconfigure\n");
   if (plan.publishes) fmt::print("# publish the active policy as {}\n", state.files().active);
   print(plan.pruning);
   if (plan.empty()) fmt::print("# No changes.\n");
@@ -176,6 +181,11 @@ void execute(Plan& plan, const LocalConfig& config, const ApplyOptions& options,
   Findings unused;
   try {
     carry_out(site, plan.changes, turn, [&] { return plan_changes(site, options.adopt, unused); });
+    if (plan.reconfigures) {
+      wait_for_controller(site.policy);
+      turn.stop_if_disabled();
+      reconfigure_controller();
+    }
     if (plan.publishes) {
       wait_for_controller(site.policy);
       turn.stop_if_disabled();

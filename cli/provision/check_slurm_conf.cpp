@@ -65,8 +65,7 @@ void check_scheduler(const Site& site, Findings& findings) {
         fmt::format("{} CI jobs wait, but the scheduler looks at only {} as jobs come and go, so "
                     "others' jobs can wait beside idle nodes",
                     waiting, depth),
-        fmt::format("set default_queue_depth={} in SchedulerParameters; or use `order: runs`, "
-                    "under which the watcher defers the back of a long queue",
+        fmt::format("set default_queue_depth={} in SchedulerParameters",
                     std::max<uint64_t>(2000, 2 * waiting)));
   }
   if (contains(parameters, "bf_licenses") && site.policy.protects_any()) {
@@ -74,6 +73,15 @@ void check_scheduler(const Site& site, Findings& findings) {
         Level::warning, "backfill-licences",
         "with bf_licenses, backfill reserves nodes for jobs that a gate holds back",
         "take bf_licenses out of SchedulerParameters, or set order: jobs and protect_after: never");
+  }
+  for (const char* hook : {"ResvProlog", "ResvEpilog"}) {
+    const std::string program = site.cluster.config.text(hook);
+    if (program.empty() || !site.policy.protects_any()) continue;
+    findings.add(Level::warning, "reservation-hook",
+                 fmt::format("the watcher holds jobs back with a short reservation, so Slurm runs "
+                             "{} {} each time that it does",
+                             hook, program),
+                 "have it exit at once if its first argument starts with nodeslot-");
   }
   if (contains(parameters, "enable_user_top")) {
     findings.add(Level::warning, "user-top",

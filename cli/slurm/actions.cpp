@@ -4,8 +4,11 @@
 #include <csignal>
 
 #include <ctime>
+#include <span>
 
-#include "cli/slurm/libslurm.hpp"
+#include "cli/slurm/messages.hpp"
+#include "cli/slurm/quirks.hpp"
+#include "cli/slurm/requeued_gate.hpp"
 #include "common/base/error.hpp"
 
 namespace nodeslot {
@@ -39,12 +42,35 @@ resv_desc_msg_t describe(Reservation& reservation) {
   return message;
 }
 
+// Adds what this Slurm needs to be told, if the update is to do what it says and nothing else.
+void work_round_quirks(JobUpdate& change, job_desc_msg_t& update) {
+  const Quirks quirks = controller_quirks();
+  if (quirks.ignores_empty_licences && change.licences == "") update.bitflags |= kResetTaskLicences;
+  const bool renews_gate = quirks.requeue_forgets_licences && change.licences;
+  if (!quirks.update_recounts_tasks && !renews_gate) return;
+  const auto answer = load(free_jobs, [&](auto** out) {
+    // If the job has gone, the update finds that too.
+    const int status = load_job(out, change.job, kShow);
+    return status != SLURM_SUCCESS && errno == ESLURM_INVALID_JOB_ID ? SLURM_SUCCESS : status;
+  });
+  if (!answer) return;
+  for (const slurm_job_info_t& job : std::span(answer->job_array, answer->record_count)) {
+    if (job.job_id != change.job) continue;
+    const auto is_set = [](uint16_t count) { return count != 0 && count < NO_VAL16; };
+    if (quirks.update_recounts_tasks &&
+        (is_set(job.ntasks_per_node) || is_set(job.ntasks_per_tres)))
+      update.num_tasks = job.num_tasks;
+    if (renews_gate) change.licences = with_renewed_gate(*change.licences, job);
+  }
+}
+
 }  // namespace
 
 void update_job(JobUpdate change) {
   job_desc_msg_t update;
   slurm_init_job_desc_msg(&update);
   address_job(update, change.job);
+  work_round_quirks(change, update);
   if (change.licences) update.licenses = change.licences->data();
   if (change.begin_time) update.begin_time = *change.begin_time;
   if (change.site_factor)

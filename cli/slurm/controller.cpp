@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <span>
 
-#include "cli/slurm/messages.hpp"
+#include "cli/slurm/assoc_mgr.hpp"
 #include "cli/slurm/query.hpp"
 #include "cli/slurm/quirks.hpp"
 #include "common/base/error.hpp"
@@ -13,11 +13,6 @@
 
 namespace nodeslot {
 namespace {
-
-std::string scontrol_show(Strings what) {
-  what.insert(what.begin(), {"scontrol", "show"});
-  return ask("slurmctld", what, std::chrono::seconds(30));
-}
 
 Strings allow_list(const char* text) {
   Strings names = split(lower(view(text)));
@@ -178,25 +173,32 @@ Cluster load_cluster() {
 
 Strings unknown_to_controller(const Policy& policy) {
   Strings unknown;
+  const auto gates = load_gate_totals();
   for (const Pool& pool : policy.pools) {
     if (!pool.enforced()) continue;
-    const std::string known =
-        lower(scontrol_show({"assoc_mgr", "flags=qos,assoc", "accounts=" + pool.account}) +
-              scontrol_show({"licenses"}));
-    const auto need = [&](const std::string& name, const std::string& sign) {
-      if (known.find(lower(sign)) == std::string::npos) unknown.push_back(name);
-    };
+    const auto known = load_associations_and_qos({pool.account});
+    Strings qos_names;
+    for (const auto* qos : list_items<slurmdb_qos_rec_t>(known->qos_list))
+      qos_names.emplace_back(view(qos->name));
+    Strings users;
+    for (const auto* association : list_items<slurmdb_assoc_rec_t>(known->assoc_list))
+      users.push_back(lower(view(association->user)));
     for (const Tier& tier : pool.tiers) {
       const std::string qos = qos_name(pool.name, tier.name);
-      need(qos, fmt::format("QOS={}(", qos));
-      need(gate_licence(qos), "LicenseName=" + gate_licence(qos));
+      if (!contains(qos_names, qos)) unknown.push_back(qos);
+      if (!gates.contains(qos)) unknown.push_back(gate_licence(qos));
     }
     for (const RunnerUser& user : policy.runner_users) {
-      need(fmt::format("{}'s place in account {}", user.name, pool.account),
-           fmt::format("Account={} UserName={}(", pool.account, user.name));
+      if (!contains(users, lower(user.name)))
+        unknown.push_back(fmt::format("{}'s place in account {}", user.name, pool.account));
     }
   }
   return unknown;
+}
+
+void reconfigure_controller() {
+  const Outcome outcome = run_program({"scontrol", "reconfigure"}, std::chrono::minutes(5));
+  if (!outcome.succeeded) fail("`scontrol reconfigure` failed: {}", outcome.complaint());
 }
 
 }  // namespace nodeslot

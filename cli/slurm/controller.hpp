@@ -32,4 +32,7 @@ Cluster load_layout(HiddenNodes& hidden);
 // The QoS, licences and associations that the policy needs and slurmctld lacks.
 Strings unknown_to_controller(const Policy& policy);
 
+// Has it read slurm.conf, and what slurmdbd holds, afresh.
+void reconfigure_controller();
+
 }  // namespace nodeslot

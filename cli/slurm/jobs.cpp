@@ -6,6 +6,8 @@
 #include <span>
 
 #include "cli/slurm/messages.hpp"
+#include "cli/slurm/quirks.hpp"
+#include "cli/slurm/requeued_gate.hpp"
 #include "common/policy/size.hpp"
 
 namespace nodeslot {
@@ -93,6 +95,9 @@ Job job_of(const slurm_job_info_t& info) {
   job.account = view(info.account);
   job.qos = view(info.qos);
   job.licences = view(info.licenses);
+  job.gate_has_lapsed = job.state == Job::State::pending &&
+                        with_renewed_gate(job.licences, info) != job.licences &&
+                        controller_quirks().requeue_forgets_licences;
   job.admin_comment = view(info.admin_comment);
   job.priority = info.priority;
   const int64_t allocated = is_completing ? amount_in(view(info.tres_alloc_str), "node") : 0;

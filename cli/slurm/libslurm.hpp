@@ -59,6 +59,28 @@ inline void free_jobs(job_info_msg_t* message) {
   slurm_free_job_info_msg(message);
 }
 
+inline void free_config(slurm_conf_t* config) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+  slurm_free_conf(config);
+#else
+  slurm_free_ctl_conf(config);
+#endif
+}
+
+// The answer also has the rest of the job's array or het job.
+inline int load_job(job_info_msg_t** out, uint32_t id, uint16_t flags) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
+  slurm_step_id_t step = SLURM_STEP_ID_INITIALIZER;
+  step.job_id = id;
+  return (slurm_load_job)(out, step, flags);
+#else
+  return slurm_load_job(out, id, flags);
+#endif
+}
+
+// RESET_LIC_TASK, which 22.05's header lacks.
+constexpr uint64_t kResetTaskLicences = uint64_t{1} << 36;
+
 // By number, not job_id_str, which would also take in a whole array or het job.
 template <class Descriptor>
 void address_job(Descriptor& update, uint32_t id) {

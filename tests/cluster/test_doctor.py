@@ -30,7 +30,7 @@ def test_limits_not_enforced_and_priority_basic(slurm_conf):
 
 
 def test_weights_and_scheduler_settings(slurm_conf):
-    slurm_conf(PriorityWeightQOS=1000, PriorityWeightAge=500,
+    slurm_conf(PriorityWeightQOS=1000, PriorityWeightAge=500, ResvEpilog="/bin/true",
                SchedulerParameters="default_queue_depth=2,bf_licenses,enable_user_top")
     assert "queue-depth" not in run("nodeslot", "doctor").stdout
     for _ in range(4):
@@ -40,6 +40,7 @@ def test_weights_and_scheduler_settings(slurm_conf):
     assert "`tie_break: smaller` is outweighed" in finding("order-tie-break", status=0)
     assert "looks at only 2" in finding("queue-depth", status=0)
     assert finding("backfill-licences", status=0) and finding("user-top", status=0)
+    assert "runs ResvEpilog /bin/true" in finding("reservation-hook", status=0)
 
 
 def test_a_partition_qos_that_overrides_the_cap(undo):

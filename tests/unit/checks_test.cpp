@@ -51,6 +51,16 @@ TEST(Checks, SlurmConf) {
       {"expedited requeue",
        [](Site& s) { configure(s, "SlurmctldParameters", "a,Enable_Expedited_Requeue"); },
        {"warning expedited-requeue"}},
+      {"a reservation's prolog",
+       [](Site& s) { configure(s, "ResvProlog", "/etc/slurm/announce"); },
+       {"warning reservation-hook"}},
+      {"a reservation's prolog, and no gates",
+       [](Site& s) {
+         configure(s, "ResvProlog", "/etc/slurm/announce");
+         s.policy.pools[0].protect_after.reset();
+         s.policy.pools[0].order = Order::jobs;
+       },
+       {}},
       {"a gate with too few licences",
        [](Site& s) {
          s.cluster.gate_totals = {

@@ -11,6 +11,21 @@ TEST(Quirks, TheHetMiscountHoldsFromItsReleaseOn) {
     EXPECT_TRUE(quirks_of(version).miscounts_het_jobs) << version;
 }
 
+TEST(Quirks, EachFaultHoldsForItsMicroVersions) {
+  const auto expect = [](bool Quirks::*quirk, const char* with, const char* without) {
+    for (const std::string& version : split(with, ' '))
+      EXPECT_TRUE(quirks_of(version).*quirk) << version;
+    for (const std::string& version : split(without, ' '))
+      EXPECT_FALSE(quirks_of(version).*quirk) << version;
+  };
+  expect(&Quirks::crashes_on_new_licences, "25.05.0 25.05.5 25.11.0 25.11.0-0rc2",
+         "24.11.7 25.05.6 25.05.6-2 25.05.10 25.11.1 26.05.0");
+  expect(&Quirks::ignores_empty_licences, "23.02.0 23.02.8 23.11.8 24.05.0",
+         "22.05.11 23.11.9 23.11.11 24.05.1");
+  expect(&Quirks::update_recounts_tasks, "23.02.0 24.11.7 25.05.2", "22.05.11 25.05.3 25.11.0");
+  expect(&Quirks::requeue_forgets_licences, "25.05.0 25.05.8 25.11.6", "24.11.7 25.11.7 26.05.0");
+}
+
 TEST(HiddenNodes, EachBlankGetsANameOfItsOwnPartitionsAndIsAskedForOnceAMinute) {
   Cluster listed;
   listed.nodes = {{"a"}, {"", false}, {"", false}, {"", false}, {"", false}};
