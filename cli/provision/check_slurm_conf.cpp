@@ -74,6 +74,12 @@ void check_scheduler(const Site& site, Findings& findings) {
         "with bf_licenses, backfill reserves nodes for jobs that a gate holds back",
         "take bf_licenses out of SchedulerParameters, or set order: jobs and protect_after: never");
   }
+  if (site.cluster.quirks.refuses_jobs_at_a_gate && site.policy.protects_any()) {
+    findings.add(Level::warning, "no-gates",
+                 "this Slurm refuses a job that a gate would hold back, so the watcher shuts none, "
+                 "and a large job can starve behind small ones",
+                 "upgrade to Slurm 23.02.4 or later");
+  }
   for (const char* hook : {"ResvProlog", "ResvEpilog"}) {
     const std::string program = site.cluster.config.text(hook);
     if (program.empty() || !site.policy.protects_any()) continue;

@@ -90,6 +90,10 @@ void cancel_job(const Job& job) {
 }
 
 void create_reservation(Reservation reservation) {
+  if (controller_quirks().refuses_jobs_at_a_gate) {
+    fail(
+        "the gates stay open, since this Slurm would refuse new jobs at them; see nodeslot doctor");
+  }
   resv_desc_msg_t message = describe(reservation);
   std::string users = "root";
   message.users = users.data();

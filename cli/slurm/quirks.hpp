@@ -19,6 +19,7 @@ struct QuirkRange {
 constexpr std::array kQuirkRanges = std::to_array<QuirkRange>({
     {&Quirks::licence_share_is_percentallowed, {0, 0, 0}, {23, 2, 0}},
     {&Quirks::accounts_inherit_access, {23, 2, 0}},
+    {&Quirks::refuses_jobs_at_a_gate, {23, 2, 0}, {23, 2, 4}},
     {&Quirks::ignores_empty_licences, {23, 2, 0}, {23, 11, 9}},
     {&Quirks::ignores_empty_licences, {24, 5, 0}, {24, 5, 1}},
     {&Quirks::update_recounts_tasks, {23, 2, 0}, {25, 5, 3}},

@@ -22,6 +22,7 @@ TEST(Quirks, EachFaultHoldsForItsMicroVersions) {
          "24.11.7 25.05.6 25.05.6-2 25.05.10 25.11.1 26.05.0");
   expect(&Quirks::ignores_empty_licences, "23.02.0 23.02.8 23.11.8 24.05.0",
          "22.05.11 23.11.9 23.11.11 24.05.1");
+  expect(&Quirks::refuses_jobs_at_a_gate, "23.02.0 23.02.3", "22.05.11 23.02.4");
   expect(&Quirks::update_recounts_tasks, "23.02.0 24.11.7 25.05.2", "22.05.11 25.05.3 25.11.0");
   expect(&Quirks::requeue_forgets_licences, "25.05.0 25.05.8 25.11.6", "24.11.7 25.11.7 26.05.0");
 }
