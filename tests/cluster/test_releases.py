@@ -9,9 +9,9 @@ from watching import *
 SHAPES = [shape.split() for shape in (
     "-N2 -n12 --ntasks-per-node=8",
     "-N2",
-    "-n12",
+    "-n12 --exclude=n[1-2,5-12]",
     "-N2 --ntasks-per-node=3",
-    "-n5 --ntasks-per-node=4",
+    "-n5 --ntasks-per-node=4 --exclude=n[1-6,9-12]",
     "-N2 -n3 --ntasks-per-node=2 -c2 --mem-per-cpu=50",
     "-N2-4 --ntasks-per-node=2 --exclude=n[3-12]",
     "-N1 -n6 --ntasks-per-node=8 --overcommit",
