@@ -48,6 +48,8 @@ def test_configless_clients(slurm_conf):
     assert f"Cancelled job {granted}" in run(*hide, "nodeslot", "reap", env=env).stdout
 
 
+@pytest.mark.skipif(ROOT.exists() and not Path(shutil.which("slurmctld")).with_name("slurmrestd").exists(),
+                    reason="this Slurm was built without slurmrestd")
 def test_submission_through_slurmrestd():
     folder = Path(SLURM_CONF.read_text().split("PluginDir=")[1].split(":")[0])
     version = max(path.stem[-7:] for path in [*folder.glob("openapi_v0_0_*"), *folder.glob("data_parser_v0_0_*")]).replace("_", ".")

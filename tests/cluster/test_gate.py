@@ -108,6 +108,7 @@ def test_disable_opens_the_gate(watcher):
 def test_a_jobs_own_licences_are_kept(watcher):
     sacctmgr("add", "resource", "name=tool", "server=site", "type=license", "count=9", "cluster=sandbox",
              "allowed=100" if slurm_version() >= (23, 2) else "percentallowed=100")
+    restart_controller()  # some releases crash on a licence that was added since they started
     wait_state(sbatch("--exclusive", env=github(PR)), "RUNNING")
     large = sbatch("-N6", "--exclusive", "-L", "tool@site:2,ns-h100-release@nodeslot:5", env=github(PR))
     assert job(large)["Licenses"] == "tool@site:2,ns-h100-pr@nodeslot"
