@@ -13,6 +13,11 @@ add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE nodeslot_commands GTest::gmock_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
+add_executable(loop_tests loop/loop_test.cpp)
+target_link_libraries(loop_tests PRIVATE nodeslot_scheduler GTest::gtest_main)
+nodeslot_optimise(-Og loop_tests)
+add_test(NAME loop COMMAND loop_tests --gtest_brief=1)
+
 add_subdirectory(plugins)
 
 add_executable(bench_hook bench/hook.cpp)

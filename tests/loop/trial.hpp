@@ -1,0 +1,229 @@
+// One seeded workload on the model Slurm, with its faults, and the checks made every second.
+#pragma once
+
+#include <functional>
+
+#include "common/base/error.hpp"
+#include "tests/loop/model_slurm.hpp"
+
+namespace nodeslot::loop {
+
+// The watcher's times with `--interval 5`, and the site factors that it may lift a job to.
+constexpr int64_t kTick = 5, kLease = 120, kPatience = 70, kLowestLift = 8009, kHighestLift = 8208;
+constexpr int64_t kSlowestUpdate = 20, kOverrun = 15, kBump = 2'100'000'000;
+
+// Even `none` has epilogs, delays, cancelled jobs, and other users' jobs and listed reservations.
+enum class Fault : uint8_t { none, stuck, refused, ignored, half, slow, killed, bumped, all };
+
+// What a watcher's tick said that it would do.
+struct Intent {
+  std::vector<uint32_t> starts, reserved, let_through;
+  bool stands_aside = false;
+  bool is_settled = false;  // it had no job to change
+};
+
+// How often each check failed ("broken: ...") and each situation was reached.
+using Tally = std::map<std::string, int>;
+
+class Trial {
+ public:
+  Trial(uint32_t seed, Order order, Fault fault, Tally& tally) : fault_(fault), tally_(tally) {
+    slurm.random.seed(seed);
+    slurm.size = draw(kCap, 12);
+    slurm.epilog = std::array{0, 5, 100}[draw(0, 2)];
+    Pool pool{.name = "gpu", .partitions = {"gpu"}, .account = "ci", .max_nodes = kCap};
+    pool.tiers = {{"release", {}, 3}, {"pr", {}, 2, 6}, {"default", {}, 1, 4}};
+    pool.order = order;
+    pool.protect_after = draw(30, 300);
+    policy.pools = {pool};
+  }
+
+  // `watch` is told whether the watcher has just started.
+  void run(const std::function<Intent(bool)>& watch) {
+    const int64_t end = slurm.now + draw(900, 1500);
+    for (int64_t next_tick = 0; slurm.now < end; second()) {
+      if (slurm.now < next_tick) continue;
+      if (has(Fault::bumped) && one_in(10)) bump();
+      const bool is_new = std::exchange(is_down_, has(Fault::killed) && one_in(40));
+      next_tick = slurm.now + (is_down_ ? draw(1, 2 * kLease) : kTick);
+      intent_ = is_down_ ? Intent{} : watch(is_new);
+      check_intent();
+    }
+    is_down_ = true;
+    intent_ = {};
+    drain_ = 0;
+    note("the watcher died with a job held",
+         any_waiter([&](auto& job) { return slurm.hold(job); }));
+    for (int64_t i = 0; i < kLease; ++i) second();
+    note("broken: a job is held after the lease",
+         any_waiter([&](auto& job) { return slurm.hold(job); }));
+  }
+
+  void set_gates(const Strings& gates, int64_t until, bool may_wait) {
+    if (may_wait && slurm.now < slurm.backfill_ends) return;
+    const bool is_refused = strikes(Fault::refused) && one_in(3);
+    if (note("a change of the gates was refused", is_refused)) allowance_ = kLease;
+    if (is_refused) fail("refused");
+    slurm.shut(gates, until);
+  }
+
+  void update_job(const JobUpdate& update) {
+    if (note("an update was slow", strikes(Fault::slow)))
+      for (int64_t left = draw(1, kSlowestUpdate); left > 0; --left) second();
+    if (note("an update was refused", strikes(Fault::refused))) fail("refused");
+    if (note("an update was ignored", strikes(Fault::ignored))) return;
+    const bool is_half = note("an update was half applied", strikes(Fault::half));
+    slurm.update(update, is_half ? draw(1, 3) : 4);
+    if (is_half) fail("half applied");
+  }
+
+  ModelSlurm slurm;
+  Policy policy;
+
+ private:
+  int64_t draw(int64_t least, int64_t most) { return slurm.draw(least, most); }
+  bool one_in(int64_t count) { return draw(1, count) == 1; }
+  [[nodiscard]] bool has(Fault fault) const { return fault_ == fault || fault_ == Fault::all; }
+  // Slurm is ill for five minutes in every ten.
+  bool strikes(Fault fault) { return has(fault) && slurm.now % 600 < 300 && !one_in(4); }
+  bool note(const char* what, bool happened = true) {
+    if (happened) ++tally_[what];
+    return happened;
+  }
+  bool any_waiter(const auto& test) const {
+    return std::ranges::any_of(slurm.jobs, [&](auto& job) { return job.waits() && test(job); });
+  }
+
+  void submit_run(int64_t count, bool is_ci) {
+    const uint32_t qos = is_ci ? draw(0, 2) : kOthers;
+    Record record{.pool = "gpu"};
+    record.identity[Claim::run_id] = std::to_string(last_id_);
+    ModelJob job;
+    job.in_qos = qos;
+    job.qos = kQos[qos].name;
+    job.account = job.is_ci() ? "ci" : "science";
+    job.partitions = "gpu";
+    job.exclusive = true;
+    job.submit_time = slurm.now;
+    if (job.is_ci()) job.licences = job.qos + "@nodeslot";
+    if (job.is_ci()) job.admin_comment = write_record("", record);
+    const bool is_sweep = one_in(2);
+    for (int64_t i = 0; i < count; ++i) {
+      if (i == 0 || !is_sweep) {
+        job.min_nodes = draw(1, one_in(2) ? 2 : job.is_ci() ? kQos[qos].cap : 4);
+        job.time_limit = one_in(2) ? 200 : 3600;
+      }
+      job.id = ++last_id_;
+      job.length = draw(10, 200);
+      job.resources = {job.min_nodes, 0, 0};
+      job.stuck_until = has(Fault::stuck) && one_in(4) ? slurm.now + draw(1, 600) : 0;
+      job.needs_backfill = one_in(6);
+      job.cancel_at = one_in(10) ? slurm.now + draw(1, 600) : INT64_MAX;
+      slurm.set_factor(job, job.own_factor = kCap - job.min_nodes);
+      slurm.jobs.push_back(job);
+    }
+  }
+
+  void keep_nodes(bool is_listed) {
+    const int64_t from = slurm.now + draw(0, 1500);
+    Keep keep{{"theirs", "", from + draw(60, 600), from}, is_listed};
+    for (int64_t left = draw(1, 8); left > 0; --left) keep.nodes.insert(draw(0, slurm.size - 1));
+    slurm.keeps.push_back(keep);
+  }
+
+  // An operator bumps a job that the watcher has lifted, or takes a bump back.
+  void bump() {
+    for (ModelJob& job : slurm.jobs) {
+      if (!job.waits() || job.site_factor < kLowestLift) continue;
+      note("a bump was taken back", job.own_factor == kBump);
+      return slurm.set_factor(job, job.own_factor = job.own_factor == kBump ? 0 : kBump);
+    }
+  }
+
+  void second() {
+    if (slurm.jobs.size() < 20 && one_in(60)) submit_run(one_in(60) ? 60 : draw(1, 6), true);
+    if (one_in(200)) submit_run(1, false);
+    if (one_in(1500)) keep_nodes(true);
+    if (has(Fault::stuck) && one_in(300)) keep_nodes(false);
+    slurm.step();
+    check_starts();
+    check_idling();
+  }
+
+  // The plan keeps within the caps, and a site factor is the job's own unless it is let through.
+  void check_intent() {
+    std::array<uint32_t, kQos.size()> added{};
+    uint32_t total = slurm.in_use();
+    for (const ModelJob& job : slurm.jobs) {
+      if (!job.waits()) continue;
+      const bool may_be_lifted = !intent_.is_settled || contains(intent_.let_through, job.id);
+      note("broken: a site factor is wrong",
+           job.site_factor != job.own_factor &&
+               (!may_be_lifted || job.site_factor < kLowestLift || job.site_factor > kHighestLift));
+      if (!intent_.is_settled || !contains(intent_.starts, job.id)) continue;
+      const Qos& qos = kQos[job.in_qos];
+      total += job.min_nodes;
+      added[job.in_qos] += job.min_nodes;
+      note("broken: a cap is passed",
+           total > qos.ceiling || slurm.in_use(job.in_qos) + added[job.in_qos] > qos.cap);
+    }
+    note(fault_ == Fault::none ? "broken: it stood aside with no fault"
+                               : "it stood aside for a tick",
+         intent_.stands_aside);
+    if (drain_ == 0 || contains(intent_.reserved, drain_) || contains(intent_.starts, drain_))
+      return;
+    // The only ways to waste a drain. The last is the order's choice, and is not judged here.
+    const ModelJob* job = slurm.find(std::exchange(drain_, 0));
+    note(job == nullptr || !job->waits()       ? "a drain's job was cancelled"
+         : is_down_ || intent_.stands_aside    ? "a drain was lost to a fault"
+         : slurm.obstacle(*job, View::drained) ? "a drain's nodes went to another user"
+                                               : "a drain gave way to another job");
+  }
+
+  void check_starts() {
+    const ModelJob* drained_for = slurm.find(drain_);
+    for (const ModelJob& job : slurm.jobs) {
+      if (job.start_time != slurm.now || !job.is_ci()) continue;
+      idle_ = allowance_ = 0;
+      note("broken: a cap is passed", slurm.in_use() > kQos[job.in_qos].ceiling);
+      if (note("a drain started its job", job.id == drain_)) drain_ = 0;
+      // The gates leave higher tiers free, and any of a job's likes may go in its place.
+      note("broken: a smaller job took a drain's room",
+           fault_ == Fault::none && drained_for != nullptr && drained_for->waits() &&
+               job.in_qos >= drained_for->in_qos && job.min_nodes < drained_for->min_nodes &&
+               !contains(intent_.starts, job.id));
+    }
+  }
+
+  // Nodes may idle, beside a held job that a plain cap would start, in a drain: while the plan
+  // waits for a job that, by all that Slurm shows, lacks only what CI's jobs and epilogs will free.
+  // Otherwise, within a patience some job must start or the gates must open. The watcher sees each
+  // end of that patience a tick late, and a slow tick lasts until an update has overrun.
+  // While it is dead or cannot change the gates, they may stay shut for a lease more.
+  void check_idling() {
+    const bool idles =
+        any_waiter([&](auto& job) { return slurm.hold(job) && !slurm.obstacle(job); });
+    const bool drains = idles && intent_.starts.empty() && any_waiter([&](const ModelJob& job) {
+                          return contains(intent_.reserved, job.id) &&
+                                 slurm.obstacle(job, View::shown) &&
+                                 !slurm.obstacle(job, View::drained);
+                        });
+    if (drains && drain_ == 0) drain_ = intent_.reserved.front();
+    note("a drain waited a second for an epilog", drains && slurm.in_use() == 0);
+    if (!idles || drains) return void(idle_ = allowance_ = 0);
+    if (is_down_) allowance_ = kLease;
+    const int64_t late = kTick + (has(Fault::slow) ? kOverrun + kSlowestUpdate : 0);
+    note("nodes idled for a patience", ++idle_ == kPatience && !is_down_);
+    note("broken: nodes idled for too long", idle_ > kPatience + 2 * late + allowance_);
+  }
+
+  Fault fault_;
+  Tally& tally_;
+  Intent intent_;
+  bool is_down_ = false;
+  uint32_t last_id_ = 0;
+  uint32_t drain_ = 0;  // the job for which nodes have idled
+  int64_t idle_ = 0, allowance_ = 0;
+};
+
+}  // namespace nodeslot::loop
