@@ -86,6 +86,15 @@ TEST_F(Acting, AnUpdateThatHasNoEffectOpensTheGatesAtTheNextTick) {
   EXPECT_EQ(vigil.reason, "an update of job 2 had no effect");
 }
 
+TEST_F(Acting, AJobWhoseGateHasLapsedIsSentItsLicencesAgain) {
+  protect_one();
+  tick();
+  Job& requeued = submit("release", 3);
+  EXPECT_THAT(tick(), IsEmpty());
+  requeued.gate_has_lapsed = true;
+  EXPECT_THAT(tick(), ElementsAre(JobUpdate{requeued.id, "ns-h100-release@nodeslot"}));
+}
+
 TEST_F(Acting, ALiftSurvivesAnUpdateThatStoresOnlyTheComment) {
   const Job& large = protect_one();
   const int64_t own = large.site_factor;
