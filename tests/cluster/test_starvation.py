@@ -1,35 +1,46 @@
+"""Under `order: runs`. test_starvation_jobs.py runs the same tests under `order: jobs`."""
+
 import pytest
 from watching import *
 
-BIG = {"user": "gha-release", "env": github(RELEASE)}
+
+@pytest.fixture
+def order():
+    return "runs"
 
 
-def test_without_the_watcher_a_large_job_starves():
-    apply(watched(pool={"max_nodes": 3}))
+def stream_for(order, width):
+    """Under `order: runs`, a backlog that is older by protect_after rightly goes first."""
+    return Stream(width, backlog=order == "jobs")
+
+
+def test_without_the_watcher_a_large_job_starves(order):
+    apply(watched(order, pool={"max_nodes": 3}))
     assert Stream(3).endings_before(sbatch("-N2", "--exclusive", **BIG), 4) is None
 
 
-@pytest.mark.parametrize("content, width, nodes, size", [
-    pytest.param(watched(), 8, 6, ["-N6"], id="pool cap"),
-    pytest.param(watched(release={"max_nodes": 3}), 3, 2, ["-N2"], id="tier cap"),
-    pytest.param(watched(pool={"max_nodes": None}), 12, 2, ["-N2"], id="no cap"),
-    pytest.param(watched(), 8, 3, ["-N2", "--exclusive", ":", "-N1"], id="het job"),
+@pytest.mark.parametrize("changes, width, nodes, size", [
+    pytest.param({}, 8, 6, ["-N6"], id="pool cap"),
+    pytest.param({"release": {"max_nodes": 3}}, 3, 2, ["-N2"], id="tier cap"),
+    pytest.param({"pool": {"max_nodes": None}}, 12, 2, ["-N2"], id="no cap"),
+    pytest.param({}, 8, 3, ["-N2", "--exclusive", ":", "-N1"], id="het job"),
 ])
-def test_a_protected_job_gets_every_node_that_is_freed(watcher, content, width, nodes, size):
-    apply(content)
+def test_a_protected_job_gets_every_node_that_is_freed(order, watcher, changes, width, nodes, size):
+    apply(watched(order, **changes))
     watcher()
-    stream = Stream(width)
+    stream = stream_for(order, width)
     large = sbatch(*size, "--exclusive", **BIG)
+    wait_until_overdue(large)
     wait_for(gates)
-    # A version 1 policy allows het jobs, even where Slurm then lets another job past the cap.
+    # This policy allows het jobs, even where Slurm then lets another job past the cap.
     past_the_cap = nodes_in_use() - width if MISCOUNTS_HET_JOBS and ":" in size else 0
     stream.endings_before(large, nodes - 1 + past_the_cap)
     wait_state(large, "RUNNING")
     wait_for(lambda: nodes_in_use() == width)
 
 
-def test_a_het_job_that_slurm_put_off_is_brought_forward(watcher):
-    apply(watched())
+def test_a_het_job_that_slurm_put_off_is_brought_forward(order, watcher):
+    apply(watched(order))
     blocker = running("-N4", "--exclusive", **BIG)
     het = sbatch("-N3", "--exclusive", ":", "-N3", "--exclusive", **BIG)
     wait_for(lambda: job(het)["Reason"] == "BeginTime")
@@ -40,9 +51,9 @@ def test_a_het_job_that_slurm_put_off_is_brought_forward(watcher):
     wait_for(lambda: "sleep" in run("ps", "-u", "gha-release", "-o", "comm=", check=False, quiet=True).stdout)
 
 
-def test_starved_jobs_go_oldest_first_under_two_watchers(watcher):
-    apply(watched())
-    Stream(8)
+def test_starved_jobs_go_oldest_first_under_two_watchers(order, watcher):
+    apply(watched(order))
+    stream_for(order, 8)
     log = home("gha-release") / "order"
     # Slurm's own order would be the reverse.
     ids = [sbatch(f"-N{nodes}", "--exclusive", "--wrap", f"echo {nodes} >> {log}", **BIG) for nodes in (8, 7, 6)]
