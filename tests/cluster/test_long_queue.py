@@ -1,23 +1,40 @@
-"""`order: runs` with more waiting jobs than Slurm's scheduler looks at."""
+"""`order: runs` with a long queue."""
 
+import pytest
 from watching import *
 
 
-def test_a_long_queue_does_not_hide_another_users_job(slurm_conf, watcher):
-    # Only the quick pass, which looks at the first 40 jobs, can start anything.
-    slurm_conf(SchedulerParameters="default_queue_depth=40,sched_interval=3600,bf_interval=-1,batch_sched_delay=0")
+def test_a_queue_within_default_queue_depth_hides_no_other_users_job_and_keeps_slurms_reasons(slurm_conf, watcher):
+    # Only the quick pass can start anything.
+    slurm_conf(SchedulerParameters="default_queue_depth=50,sched_interval=3600,bf_interval=-1,batch_sched_delay=0")
     apply(policy(version=2, default={"max_nodes": None}))
     first = running("-N8", "--exclusive", env=github())
-    ids = [sbatch("-N8", "--exclusive", env=github()) for _ in range(60)]
-    theirs = sbatch("--exclusive", user="researcher")
-    assert job(theirs)["State"] == "PENDING"
+    ids = [sbatch("-N8", "--exclusive", env=github()) for _ in range(40)]
+    run("nodeslot", "watch", "--once")
     watcher()
-    wait_state(theirs, "RUNNING")
+    running("--exclusive", user="researcher")
 
     answer = nodeslot_json("why", ids[-1])["jobs"][0]
-    assert (job(ids[-1])["Reason"], answer["cause"], answer["jobs_ahead"]) == ("BeginTime", "pool-full", 59)
+    assert (job(ids[-1])["Reason"], answer["cause"], answer["jobs_ahead"]) == ("AssocGrpNodeLimit", "pool-full", 39)
     run("scancel", *ids[:-1], first)
     wait_state(ids[-1], "RUNNING")
+
+
+@pytest.mark.parametrize("disabled", [False, True])
+def test_jobs_that_release_0_2_parked_are_freed(watcher, disabled):
+    apply(policy(version=2))
+    until = int(time.time()) + 3600
+    parked, put_off_again, own = (sbatch(time.strftime("--begin=%FT%T", time.localtime(begin)), env=github())
+                                  for begin in (until, until + 60, until))
+    for each in (parked, put_off_again):
+        noted = {**record(each), "watch": f"since={record(each)['submit_time']} parked_until={until}"}
+        set_comment(each, json.dumps({"nodeslot": noted}, separators=(",", ":")))
+    if disabled:
+        run("nodeslot", "disable")
+    watcher()
+    wait_state(parked, "RUNNING")
+    settle()
+    assert [job(each)["Reason"] for each in (put_off_again, own)] == ["BeginTime"] * 2
 
 
 def test_status_groups_by_run_and_why_estimates_from_slurmdbd(slurm_conf, watcher):

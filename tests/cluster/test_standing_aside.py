@@ -91,15 +91,17 @@ def hung_slurmdbd():
         os.kill(pid, signal.SIGCONT)
 
 
-def test_with_slurmdbd_hung_jobs_go_on_starting_and_the_watcher_stops_when_told(watcher):
+def test_with_slurmdbd_hung_the_watcher_stops_when_told_and_jobs_go_on_starting(watcher):
     apply(policy(version=2))
     first = running("-N8", "--exclusive", **BIG)
     with hung_slurmdbd():
-        for number, nodes in enumerate([1, 4, 1, 2, 6, 1, 1, 4, 2, 1]):
-            sbatch(f"-N{nodes}", "--exclusive", "--wrap", "true", user="gha-release", env=github(RELEASE, GITHUB_RUN_ID=number))
+        for score, nodes in enumerate([1, 4, 1, 2, 1, 1, 4, 2, 1, 6]):
+            sbatch(f"-N{nodes}", "--exclusive", "--wrap", "true", user="gha-release", env=github(RELEASE, NODESLOT_SCORE=score))
         process = watcher()
-        wait_for(lambda: nodeslot_json("status")["pools"][0]["watched"])
+        wait_for(lambda: "sacct" in run("ps", "-u", "slurm", "-o", "comm=", quiet=True).stdout.split())
+        process.terminate()
+        assert process.wait(15) == 0
+        watcher()
+        wait_for(gates)
         run("scancel", first)
         wait_for(lambda: not jobs("-t", "PD"), 60)
-        process.terminate()
-        assert process.wait(20) == 0

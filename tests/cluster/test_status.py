@@ -101,6 +101,26 @@ def test_under_private_data_a_user_sees_their_own_jobs_and_the_caps(slurm_conf):
     assert (state["nodes_in_use"], state["cap"]) == (2, 8)
 
 
+def test_the_order_is_the_watchers_without_slurmdbd_too(watcher, stopped):
+    apply(policy(version=2))
+    running("-N8", "--exclusive", **BIG)
+    sweep = [sbatch("-N2", "--exclusive", env=github(PR)) for _ in range(6)]
+    small_run = sbatch("-N3", "--exclusive", env=github(PR, GITHUB_RUN_ID=7))
+    watcher()
+    wait_for(lambda: pool()["watched"])
+    with stopped("slurmdbd"):
+        state = pool()
+    assert (state["order"], [int(row["job"]) for row in state["queue"]]) == ("runs", [small_run, *sweep])
+
+
+def test_when_the_plugin_tells_of_no_policy_the_pools_come_from_slurmdbd():
+    run("nodeslot", "disable")
+    wait_for(lambda: pool()["mode"] == "disabled")
+    state = pool()
+    assert (state["name"], state["partitions"], state["cap"], state["queue"]) == ("h100", ["gpu"], 8, [])
+    assert [(tier["name"], tier["cap"]) for tier in state["tiers"]] == [("release", None), ("pr", 6), ("default", 4)]
+
+
 def test_each_command_says_which_daemon_is_down(stopped):
     job_id = sbatch("-N2", "--exclusive", env=github(PR))
     wait_state(job_id, "RUNNING")
@@ -112,7 +132,7 @@ def test_each_command_says_which_daemon_is_down(stopped):
 
     commands = [["status"], ["why", job_id], ["report"], ["doctor"]]
     with stopped("slurmdbd"):
-        assert complaints(*commands) == [(status, ["slurmdbd"]) for status in (0, 0, 1, 1)]
+        assert complaints(*commands) == [(0, []), (0, []), (1, ["slurmdbd"]), (1, ["slurmdbd"])]
         assert (pool()["nodes_in_use"], pool()["cap"]) == (2, 8)
     with stopped("slurmctld"):
         assert complaints(*commands) == [(status, ["slurmctld"]) for status in (1, 1, 0, 1)]
