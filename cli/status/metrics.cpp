@@ -62,20 +62,17 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
     const std::string name = metric_label("pool", pool.pool->name);
     const std::string labels = "{" + name + "}";
     gauges.add_usage("pool", labels, pool.usage);
-    gauges.add("pool_nodes", "Nodes in the pool's partitions.", labels, pool.nodes);
-    gauges.add("pool_nodes_down", "Nodes that are down or drained.", labels, pool.down);
-    gauges.add("pool_enforced",
-               "1 in enforce mode, 0 in observe mode or while nodeslot is disabled.", labels,
-               pool.is_enforced() ? 1 : 0);
-    gauges.add("pool_paused", "1 while the pool is paused.", labels, pool.is_paused ? 1 : 0);
-    gauges.add("pool_window_active", "1 while a window lowers the pool's caps.", labels,
-               pool.is_in_window ? 1 : 0);
-    gauges.add("pool_jobs_bumped", "Pending jobs that an operator has put first.", labels,
-               pool.bumped);
-    gauges.add("pool_watched", "1 while a watcher is running.", labels,
-               pool.control.is_watched ? 1 : 0);
-    gauges.add("pool_standing_aside", "1 while the watcher leaves the pool under a plain cap.",
-               labels, pool.aside ? 1 : 0);
+    const std::tuple<std::string, int64_t, const char*> facts[] = {
+        {"nodes", pool.nodes, "Nodes in the pool's partitions."},
+        {"nodes_down", pool.down, "Nodes that are down or drained."},
+        {"enforced", pool.pool->enforced() && !pool.control.is_disabled,
+         "1 in enforce mode, 0 in observe mode or while nodeslot is disabled."},
+        {"paused", pool.is_paused, "1 while the pool is paused."},
+        {"window_active", pool.is_in_window, "1 while a window lowers the pool's caps."},
+        {"jobs_bumped", pool.bumped, "Pending jobs that an operator has put first."},
+        {"watched", pool.control.is_watched, "1 while a watcher is running."},
+        {"standing_aside", pool.aside.has_value(), "1 while the watcher leaves a plain cap."}};
+    for (const auto& [fact, value, help] : facts) gauges.add("pool_" + fact, help, labels, value);
     for (const TierStatus& tier : pool.tiers) {
       const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
       gauges.add_usage("tier", both, tier.usage);

@@ -95,7 +95,6 @@ struct PoolStatus {
   std::vector<Wait> queue = {};        // in start order; the jobs that cannot start come last
   std::vector<RunStatus> runs = {};    // by their next job; those that only run come last
 
-  [[nodiscard]] bool is_enforced() const { return pool->enforced() && !control.is_disabled; }
   // "enforce", "observe" or "disabled".
   [[nodiscard]] std::string_view mode_name() const {
     return control.is_disabled ? "disabled" : name_of(pool->mode);
