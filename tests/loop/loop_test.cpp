@@ -72,7 +72,7 @@ TEST(Loop, TheWatcherDoesNoHarm) {
 TEST(Loop, EachCheckCatchesATickThatIsBroken) {
   const auto expect_caught = [](const std::string& check, Fault fault, const Sabotage& sabotage) {
     Tally tally;
-    for (uint32_t seed = 0; seed < kSeeds && !tally.contains("broken: " + check); ++seed)
+    for (uint32_t seed = 0; seed < 10 * kSeeds && !tally.contains("broken: " + check); ++seed)
       run_trial(seed, fault, tally, sabotage);
     EXPECT_TRUE(tally.contains("broken: " + check)) << check;
   };

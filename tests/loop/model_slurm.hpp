@@ -96,7 +96,8 @@ struct ModelSlurm {
       if (in_use() + job.min_nodes > qos.ceiling) return "AssocGrpNodeLimit";
       if (in_use(job.in_qos) + job.min_nodes > qos.cap) return "MaxNodePerAccount";
     }
-    if (view == View::truth && now < job.stuck_until) return job.id % 2 == 0 ? "New" : "Priority";
+    if (view == View::truth && now < job.stuck_until)
+      return job.stuck_until % 3 == 0 ? "New" : "Priority";
     return std::popcount(free_for(job, view)) < int(job.min_nodes) ? "Resources" : nullptr;
   }
 

@@ -112,11 +112,11 @@ class Trial {
       if (i == 0 || !is_sweep) {
         job.min_nodes = draw(1, one_in(2) ? 2 : job.is_ci() ? kQos[qos].cap : 4);
         job.time_limit = one_in(2) ? 200 : 3600;
+        job.stuck_until = has(Fault::stuck) && one_in(3) ? slurm.now + draw(300, 900) : 0;
       }
       job.id = ++last_id_;
       job.length = draw(10, 200);
       job.resources = {job.min_nodes, 0, 0};
-      job.stuck_until = has(Fault::stuck) && one_in(4) ? slurm.now + draw(1, 600) : 0;
       job.needs_backfill = one_in(6);
       job.cancel_at = one_in(10) ? slurm.now + draw(1, 600) : INT64_MAX;
       slurm.set_factor(job, job.own_factor = kCap - job.min_nodes);
@@ -145,6 +145,13 @@ class Trial {
     if (one_in(200)) submit_run(1, false);
     if (one_in(1500)) keep_nodes(true);
     if (has(Fault::stuck) && one_in(300)) keep_nodes(false);
+    for (ModelJob& job : slurm.jobs) {
+      // A launcher gives up on a stuck job, and submits it again.
+      const bool may_give_up = slurm.now < job.stuck_until && job.stuck_until % 2 == 1;
+      if (!job.waits() || !may_give_up || slurm.now < job.submit_time + 50) continue;
+      job.id = ++last_id_;
+      job.submit_time = slurm.now;
+    }
     slurm.step();
     check_starts();
     check_idling();

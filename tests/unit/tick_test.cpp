@@ -52,6 +52,31 @@ TEST_F(Acting, OtherJobsStartingDoesNotExcuseOneThatHasRoomAndDoesNot) {
   EXPECT_TRUE(vigil.stands_aside(world.now));
 }
 
+TEST_F(Acting, ANewJobInAStalledJobsPlaceIsNoStartButAnArraysTaskIs) {
+  for (const bool starts_tasks : {false, true}) {
+    reset();
+    pool.order = Order::runs;
+    submit("pr", 3);
+    Job* first = &submit("release", 6);
+    first->licences.clear();
+    for (const int64_t end = world.now + pace.patience; world.now <= end; world.now += 10) {
+      if (starts_tasks) {
+        Job& task = run(submit("release", 6));
+        task.state = Job::State::ended;
+        task.array_id = first->array_id = first->id;
+      } else {
+        first->state = Job::State::ended;
+        first = &submit("release", 6);
+        first->licences.clear();
+      }
+      tick();
+      tick();
+    }
+    EXPECT_EQ(vigil.stands_aside(world.now), !starts_tasks);
+    EXPECT_EQ(world.shut_gates.empty(), !starts_tasks);
+  }
+}
+
 TEST_F(Acting, JobsThatStartKeepTheGatesShut) {
   for (int i = 0; i < 30; ++i) submit("release", 8, 500);
   submit("release", 1);
