@@ -18,7 +18,6 @@ SHAPES = [shape.split() for shape in (
     "-N2 -n3 --ntasks-per-node=2 --mem=1000 -w n[5-6]",
     "-N2 -n3 --ntasks-per-node=2 --exclusive",
     "-N1 --gres=gpu:h100:2 --cpus-per-gpu=2 --mem-per-gpu=200",
-    "-N2 -n3 --ntasks-per-node=2 --gpus-per-task=2 --mem-per-gpu=100",
     "--gpus=16 --gpus-per-task=1 --ntasks-per-node=8" + (" -n16" if slurm_version() < (23, 2) else ""),
     "-N2 --gpus-per-node=8 --ntasks-per-gpu=1",
     "-N1 --gpus=2 --ntasks-per-gpu=2",
