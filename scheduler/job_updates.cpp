@@ -30,9 +30,8 @@ std::vector<int64_t> lifted_factors(const Queue& queue, const Indexes& line, int
 JobUpdate update_for(const Waiter& waiter, const Wanted& wanted) {
   const Job& job = *waiter.job;
   JobUpdate update{job.id, std::nullopt};
-  if (wanted.gated == true && (!has_gate(job.licences) || job.gate_has_lapsed))
-    update.licences = with_gate(job.licences, job.qos);
-  if (wanted.gated == false && has_gate(job.licences)) update.licences = without_gate(job.licences);
+  if (wanted.gated && (*wanted.gated != has_gate(job.licences) || job.gate_has_lapsed))
+    update.licences = *wanted.gated ? with_gate(job.licences, job.qos) : without_gate(job.licences);
   const int64_t factor = wanted.site_factor.value_or(waiter.own_factor);
   // Without a record, a lift could not be taken back.
   auto record = factor != job.site_factor && !waiter.is_bumped ? job.record() : std::nullopt;

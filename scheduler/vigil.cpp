@@ -22,13 +22,12 @@ void Vigil::time_starts(const Queue& queue, const Schedule& schedule, const Pace
   const auto is_it = [&](const auto& one) { return one.id == job; };
   const auto is_its = [&](const Start& start) { return is_it(queue.waiters[start.waiter]); };
   if (schedule.starts.empty()) return void(room_since = 0);
-  const auto has_started_a_task = [&](const Waiter& one) {
-    return is_it(one) && one.job->array_id != 0 &&
-           one.since > std::max(room_since, one.job->submit_time);
-  };
   const bool has_started = std::ranges::any_of(queue.running, is_it) ||
                            std::ranges::any_of(queue.ended, is_it) ||
-                           std::ranges::any_of(queue.waiters, has_started_a_task);
+                           std::ranges::any_of(queue.waiters, [&](const Waiter& array) {
+                             return is_it(array) && array.job->array_id != 0 &&
+                                    array.since > std::max(room_since, array.job->submit_time);
+                           });
   if (room_since == 0 || has_started) room_since = now;
   if (std::ranges::none_of(schedule.starts, is_its))
     job = queue.waiters[schedule.starts.front().waiter].id;
