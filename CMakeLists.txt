@@ -38,6 +38,7 @@ endif()
 
 add_subdirectory(common)
 add_subdirectory(scheduler)
+add_subdirectory(simulator)
 add_subdirectory(workflow)
 if(Slurm_FOUND)
   add_subdirectory(spank_nodeslot)

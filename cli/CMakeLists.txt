@@ -11,7 +11,7 @@ find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(CSV_LIBRARY NAMES libcsv.a csv REQUIRED)
 
 nodeslot_library(nodeslot_commands . commands doctor launch reap report simulate status watch)
-target_link_libraries(nodeslot_commands PUBLIC nodeslot_slurm nodeslot_provision nodeslot_host
+target_link_libraries(nodeslot_commands PUBLIC nodeslot_slurm nodeslot_provision nodeslot_simulator nodeslot_host
                       PRIVATE ${CSV_LIBRARY})
 target_include_directories(nodeslot_commands SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 

@@ -41,6 +41,22 @@ bool PoolModel::is_charged_to(uint32_t demand, uint32_t meter) const {
   });
 }
 
+double PoolModel::nodes_worth(uint32_t demand) const {
+  double worth = 0;
+  for (const Part& part : demands[demand].parts) {
+    const auto of_largest = [&](int64_t Resources::*amount) {
+      return static_cast<double>(part.total.*amount) /
+             static_cast<double>(std::max<int64_t>(largest_node.*amount, 1));
+    };
+    worth +=
+        part.exclusive
+            ? part.nodes
+            : std::min<double>(std::max(of_largest(&Resources::cpus), of_largest(&Resources::gpus)),
+                               part.nodes);
+  }
+  return worth;
+}
+
 bool PoolModel::is_at_least(uint32_t large, uint32_t small) const {
   if (is_het(large) || is_het(small)) return false;
   const Part& more = demands[large].parts.front();

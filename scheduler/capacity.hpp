@@ -55,6 +55,7 @@ struct NodeModel {
 
 struct PoolModel {
   std::vector<NodeModel> nodes;  // the whole cluster's
+  Resources largest_node;        // of the pool's
   std::vector<Meter> meters;
   std::vector<Profile> profiles;
   std::vector<Demand> demands;
@@ -62,6 +63,8 @@ struct PoolModel {
   [[nodiscard]] bool is_checked_by(uint32_t demand, uint32_t meter) const;
   [[nodiscard]] bool is_charged_to(uint32_t demand, uint32_t meter) const;
   [[nodiscard]] bool is_het(uint32_t demand) const { return demands[demand].parts.size() > 1; }
+  // Its nodes, or the part of them that a job takes which shares them.
+  [[nodiscard]] double nodes_worth(uint32_t demand) const;
   // Whether there is room for `small` wherever there is room for `large`, going by size alone.
   [[nodiscard]] bool is_at_least(uint32_t large, uint32_t small) const;
 };

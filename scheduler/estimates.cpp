@@ -11,7 +11,7 @@ uint64_t sized_key(uint64_t workflow, uint32_t nodes) { return workflow + nodes;
 
 }  // namespace
 
-Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job) {
+Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job, const Pool& pool) {
   const std::hash<std::string> hash;
   const std::string& repository = identity[Claim::repository];
   const std::string& workflow = identity[Claim::workflow];
@@ -19,7 +19,8 @@ Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job) {
   return {run.empty() ? job
                       : hash(fmt::format("{}\n{}\n{}\n{}", uid, repository, run,
                                          identity[Claim::run_attempt])),
-          repository.empty() && workflow.empty() ? 0 : hash(repository + "\n" + workflow)};
+          repository.empty() && workflow.empty() ? 0 : hash(repository + "\n" + workflow),
+          hash(lower(repository)), pool.weight_of(repository)};
 }
 
 void Estimates::RecentMean::add(double seconds, int64_t window) {
@@ -37,34 +38,35 @@ void Estimates::learn(Origin origin, uint32_t nodes, int64_t submit_time, int64_
   workflows_[sized_key(origin.workflow, nodes)].add(length, kSizeWindow);
 }
 
-double Estimates::usual_length(uint64_t workflow, uint32_t nodes) const {
-  if (workflow != 0) {
-    for (const uint64_t key : {sized_key(workflow, nodes), workflow}) {
-      if (const auto found = workflows_.find(key); found != workflows_.end())
-        return found->second.value;
-    }
+std::optional<double> Estimates::usual_length(uint64_t workflow, uint32_t nodes) const {
+  if (workflow == 0) return std::nullopt;
+  for (const uint64_t key : {sized_key(workflow, nodes), workflow}) {
+    if (const auto found = workflows_.find(key); found != workflows_.end())
+      return found->second.value;
   }
-  // Most jobs are far shorter than the mean, which a few long ones raise. A low guess also gets a
-  // new run started, and so measured.
-  return pool_.count > 0 ? pool_.value / 4 : kFirstGuess;
+  return std::nullopt;
 }
 
-int64_t Estimates::length(Origin origin, uint32_t nodes, const RunProgress& progress) const {
-  double seconds = 0;
-  if (const auto run = runs_.find(origin.run); run != runs_.end()) {
-    // The first jobs to end are the short ones and the failures, so those that still run count too.
-    const RecentMean& ended = run->second.length;
-    const auto running = static_cast<double>(progress.jobs);
-    const auto count = static_cast<double>(std::min(ended.count, kRunWindow));
-    const double of_running =
-        std::max(running * ended.value, 1.5 * static_cast<double>(progress.summed_age));
-    seconds = (count * ended.value + of_running) / (count + running);
-  } else {
-    // With nothing else to go by, a job is halfway through.
-    seconds = std::max(usual_length(origin.workflow, nodes),
-                       2 * static_cast<double>(progress.greatest_age));
+Estimate Estimates::length(Origin origin, uint32_t nodes, const RunProgress& progress) const {
+  const auto whole = [](double seconds) {
+    return std::max<int64_t>(static_cast<int64_t>(seconds), 1);
+  };
+  const auto usual = usual_length(origin.workflow, nodes);
+  const auto run = runs_.find(origin.run);
+  if (!usual && run == runs_.end()) {
+    // Most jobs are far shorter than the mean, which a few long ones raise, and a low guess gets a
+    // new run started, and so measured. A job that runs is taken to be halfway through.
+    return {std::max(whole(knows_any() ? pool_.value / 4 : kFirstGuess), 2 * progress.greatest_age),
+            true};
   }
-  return std::max<int64_t>(static_cast<int64_t>(seconds), 1);
+  const RecentMean own = run != runs_.end() ? run->second.length : RecentMean{usual.value_or(0), 0};
+  const double history = usual ? kHistoryWeight : 0;
+  const auto ended = static_cast<double>(std::min(own.count, kRunWindow));
+  const auto running = static_cast<double>(progress.jobs);
+  const double of_running =
+      std::max(running * own.value, kAgeFactor * static_cast<double>(progress.summed_age));
+  return {whole((history * usual.value_or(0) + ended * own.value + of_running) /
+                (history + ended + running))};
 }
 
 int64_t Estimates::first_submission(uint64_t run) const {

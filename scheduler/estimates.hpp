@@ -14,14 +14,21 @@ namespace nodeslot {
 struct Origin {
   uint64_t run = 0;       // its user, repository, run id and attempt; else the job alone
   uint64_t workflow = 0;  // its repository and workflow; 0 if it has none
+  uint64_t repository = 0;
+  double weight = 1;  // of the repository, among the pool's shares
 };
-Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job);
+Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job, const Pool& pool = {});
 
 // A run's jobs that have started and not ended.
 struct RunProgress {
   int64_t jobs = 0;
   int64_t summed_age = 0;
   int64_t greatest_age = 0;
+};
+
+struct Estimate {
+  int64_t seconds = 0;
+  bool is_guess = false;  // no job of its run or its workflow has ended
 };
 
 // For one pool.
@@ -31,7 +38,7 @@ class Estimates {
   void learn(Origin origin, uint32_t nodes, int64_t submit_time, int64_t seconds);
 
   // The run time of a job that has not started.
-  [[nodiscard]] int64_t length(Origin origin, uint32_t nodes, const RunProgress& progress) const;
+  [[nodiscard]] Estimate length(Origin origin, uint32_t nodes, const RunProgress& progress) const;
 
   [[nodiscard]] bool knows_any() const { return pool_.count > 0; }
 
@@ -51,7 +58,7 @@ class Estimates {
     int64_t first_submission = INT64_MAX;
   };
 
-  [[nodiscard]] double usual_length(uint64_t workflow, uint32_t nodes) const;
+  [[nodiscard]] std::optional<double> usual_length(uint64_t workflow, uint32_t nodes) const;
 
   std::unordered_map<uint64_t, RunFacts> runs_;
   std::unordered_map<uint64_t, RecentMean> workflows_;  // by size, and of every size

@@ -29,12 +29,8 @@ std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estima
     std::vector<int64_t> lengths(queue.waiters.size());
     for (const Turn& turn : schedule.turns) lengths[turn.waiter] = turn.length;
     for (const Start& start : schedule.starts) {
-      Waiter& waiter = queue.waiters[start.waiter];
-      starts.try_emplace(waiter.id, now);
-      --waiter.tasks;
-      queue.capacity.take(waiter.demand, start.nodes);
-      queue.running.push_back(
-          {waiter.id, waiter.demand, waiter.tier, waiter.since, now, waiter.origin, start.nodes});
+      starts.try_emplace(queue.waiters[start.waiter].id, now);
+      queue.start(start.waiter, start.nodes, now);
       ends.push_back(now + lengths[start.waiter]);
     }
     std::erase_if(queue.waiters, [](const Waiter& waiter) { return waiter.tasks == 0; });

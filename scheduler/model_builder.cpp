@@ -28,6 +28,10 @@ std::tuple<const Limit*, std::string, uint32_t> meter_key(const Limit& limit,
 ModelBuilder::ModelBuilder(const Pool& pool, const Snapshot& snapshot)
     : pool_(pool), snapshot_(snapshot) {
   for (const Node& node : snapshot.cluster.nodes) model_.nodes.push_back({node.size});
+  for (const uint32_t node : snapshot.cluster.nodes_of(pool.partitions)) {
+    if (node < model_.nodes.size())
+      model_.largest_node = std::max(model_.largest_node, model_.nodes[node].size);
+  }
   for (const Reservation& reservation : snapshot.reservations) {
     if (reservation.end_time <= snapshot.now) continue;
     for (const uint32_t node : reservation.nodes) {

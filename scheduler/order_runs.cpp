@@ -1,10 +1,10 @@
-// `order: runs`: tier, score, the run that needs least with ageing, and its larger jobs first.
-// Overdue jobs go before that, the largest first, or it would wait behind a backlog of older small
-// ones.
+// `order: runs`. docs/waiting.md has the rules in words.
 #include <queue>
 #include <span>
+#include <utility>
 
 #include "scheduler/ranking.hpp"
+#include "scheduler/shares.hpp"
 
 namespace nodeslot {
 namespace {
@@ -55,21 +55,18 @@ void limit_overtaking(const Queue& queue, std::span<Ranked> tier, int64_t limit)
   }
 }
 
-}  // namespace
-
-void order_by_run(const Queue& queue, Ranking& ranking) {
+// Tier and score; overdue jobs, the largest first, or it would wait behind a backlog of older small
+// ones; urgent jobs; the run that needs least, with ageing; and its larger jobs first.
+void sort_by_rank(const Queue& queue, Ranking& ranking) {
   std::vector<Ranked>& order = ranking.order;
   const double delay_per_node_second = kWorkWeight / std::max(queue.pool->size(), 1U);
-  const bool uses_gates = queue.pool->uses_gates();
-  for (Ranked& job : order)
-    job.may_reserve = uses_gates && queue.waiters[job.waiter].may_be_protected;
   const auto turns = sorted_stretches(order, [&](const Ranked& job) {
     const Waiter& waiter = queue.waiters[job.waiter];
     const RunState& run = ranking.runs[job.run];
-    return std::tuple(-int64_t{waiter.tier_priority}, -waiter.score,
-                      job.is_overdue ? -int64_t{waiter.nodes} : 0,
-                      run.first_submission +
-                          static_cast<int64_t>(delay_per_node_second * run.waiting_node_seconds));
+    return std::tuple(
+        -int64_t{waiter.tier_priority}, -waiter.score, job.is_overdue ? -int64_t{waiter.nodes} : 0,
+        !job.is_urgent,
+        run.first_submission + static_cast<int64_t>(delay_per_node_second * run.work));
   });
   const std::vector<Ranked> unsorted = order;
   auto slot = order.begin();
@@ -84,14 +81,58 @@ void order_by_run(const Queue& queue, Ranking& ranking) {
       return one.nodes != other.nodes ? one.nodes > other.nodes : one.id < other.id;
     });
   }
-  if (!queue.pool->protect_after) return;
-  for (auto tier = order.begin(); tier != order.end();) {
-    const auto end = std::find_if(tier, order.end(), [&](const Ranked& job) {
-      return queue.waiters[job.waiter].tier_priority != queue.waiters[tier->waiter].tier_priority;
+}
+
+// Calls `action` with each span of neighbours that have the same key.
+template <class KeyOf, class Action>
+void for_each_group(const Queue& queue, std::vector<Ranked>& order, KeyOf key_of, Action action) {
+  for (auto first = order.begin(); first != order.end();) {
+    const auto end = std::find_if(first, order.end(), [&](const Ranked& job) {
+      return key_of(queue.waiters[job.waiter]) != key_of(queue.waiters[first->waiter]);
     });
-    limit_overtaking(queue, {tier, end}, *queue.pool->protect_after);
-    tier = end;
+    action(std::span<Ranked>(std::exchange(first, end), end));
   }
+}
+
+// In each tier and score, the jobs that their repository's share has room for move to the front.
+void put_shares_first(const Queue& queue, std::vector<Ranked>& order) {
+  auto uses = repository_uses(queue);
+  for (Ranked& job : order) {
+    const Waiter& waiter = queue.waiters[job.waiter];
+    if (waiter.obstacle != Obstacle::none) continue;
+    RepositoryUse& use = uses[waiter.origin.repository];
+    job.is_past_share = use.running >= use.share && !job.is_overdue;
+    use.running += queue.model().nodes_worth(waiter.demand) * waiter.tasks;
+  }
+  for_each_group(
+      queue, order,
+      [](const Waiter& waiter) { return std::pair(waiter.tier_priority, waiter.score); },
+      [](std::span<Ranked> group) {
+        std::stable_partition(group.begin(), group.end(),
+                              [](const Ranked& job) { return !job.is_past_share; });
+      });
+}
+
+}  // namespace
+
+void order_by_run(const Queue& queue, Ranking& ranking, int64_t now) {
+  const Pool& pool = *queue.pool;
+  for (Ranked& job : ranking.order) {
+    const Waiter& waiter = queue.waiters[job.waiter];
+    const RunState& run = ranking.runs[job.run];
+    job.may_reserve = waiter.may_be_protected;
+    // To hurry a run that is lost already would only lose others.
+    job.is_urgent =
+        now >= waiter.after(kUrgentAfter) &&
+        now + static_cast<int64_t>(run.work / std::max(pool.size(), 1U)) + run.longest <=
+            run.deadline;
+  }
+  sort_by_rank(queue, ranking);
+  if (pool.shares) put_shares_first(queue, ranking.order);
+  if (!pool.protect_after) return;
+  for_each_group(
+      queue, ranking.order, [](const Waiter& waiter) { return waiter.tier_priority; },
+      [&](std::span<Ranked> tier) { limit_overtaking(queue, tier, *pool.protect_after); });
 }
 
 }  // namespace nodeslot

@@ -12,13 +12,13 @@ struct Occupant {
   Indexes nodes;
 };
 
-struct ReservedRoom {
-  uint32_t waiter = 0;
+struct ReservedRoom : Ranked {
   Blocker blocker;
   int64_t start_time = 0;
   Capacity then;                  // without the reserved job
   std::vector<Occupant> staying;  // the pool's jobs in `then`
   std::vector<bool> delayed_by;   // by demand: those found not to fit beside it
+  double idle = 0;                // the node-seconds that will stand free until it starts
 };
 
 // One walk down the ranking. Room only shrinks on the way, so a demand that has failed a test is
@@ -28,6 +28,7 @@ class Walk {
   Walk(const Queue& queue, const Ranking& ranking, int64_t now)
       : queue_(queue),
         model_(queue.model()),
+        runs_(ranking.runs),
         now_(now),
         state_{queue.capacity, {}, {}, {}},
         blockers_(model_.demands.size()),
@@ -76,15 +77,29 @@ class Walk {
     return 0;
   }
 
-  // An estimate can be wrong, so only a time limit lets a job go before one that is overdue.
+  // An estimate can be wrong, so only a time limit lets a job go before one that is overdue, or a
+  // mere guess before one that is urgent.
   [[nodiscard]] bool ends_before(const Turn& turn, const ReservedRoom& room) const {
-    const Waiter& waiter = queue_.waiters[turn.waiter];
-    const Pool& pool = *queue_.pool;
-    const bool may_overtake = pool.order == Order::runs &&
-                              (!pool.protect_after || now_ - queue_.waiters[room.waiter].since <
-                                                          int64_t{*pool.protect_after});
-    return now_ + (may_overtake ? turn.length : model_.demands[waiter.demand].time_limit) <=
-           room.start_time;
+    const bool rescues = room.is_urgent && !turn.is_urgent;
+    const bool trusts =
+        queue_.pool->order == Order::runs && !room.is_overdue && !(rescues && turn.is_guess);
+    const int64_t end = now_ + (trusts ? turn.length : queue_.waiters[turn.waiter].time_limit);
+    return end <= room.start_time &&
+           (!rescues || end <= queue_.waiters[room.waiter].after(kRescueBy));
+  }
+
+  // Among equals, idle nodes must be paid for by a run that has much more left to do.
+  [[nodiscard]] bool holding_pays(const Turn& turn, const ReservedRoom& room) const {
+    const Waiter& held = queue_.waiters[turn.waiter];
+    const Waiter& first = queue_.waiters[room.waiter];
+    return queue_.pool->order == Order::jobs || room.is_overdue ||
+           (room.is_urgent && !turn.is_urgent) ||
+           std::tie(held.tier_priority, held.score) != std::tie(first.tier_priority, first.score) ||
+           runs_[turn.run].work >= runs_[room.run].work + room.idle;
+  }
+
+  [[nodiscard]] bool may_pass(const Turn& turn, const ReservedRoom& room) const {
+    return ends_before(turn, room) || !holding_pays(turn, room);
   }
 
   bool fits_beside(uint32_t demand, const Indexes& nodes, ReservedRoom& room) const {
@@ -122,7 +137,7 @@ class Walk {
       return false;
     }
     for (ReservedRoom& room : state_.rooms) {
-      if (!waiter.may_be_held || ends_before(turn, room)) continue;
+      if (!waiter.may_be_held || may_pass(turn, room)) continue;
       if (room.delayed_by[waiter.demand] || !fits_beside(waiter.demand, fitted_nodes_, room)) {
         turn.verdict = Verdict::held;
         turn.held_for = room.waiter;
@@ -131,7 +146,7 @@ class Walk {
     }
     const Occupant occupant{waiter.id, waiter.demand, now_, now_ + turn.length, fitted_nodes_};
     for (ReservedRoom& room : state_.rooms) {
-      if (ends_before(turn, room)) continue;
+      if (may_pass(turn, room)) continue;
       room.then.take(occupant.demand, occupant.nodes);
       room.staying.push_back(occupant);
     }
@@ -150,8 +165,12 @@ class Walk {
 
   // The present or, beside earlier reservations, the moment at which the last of them has started.
   [[nodiscard]] ReservedRoom starting_point(const Turn& turn) const {
-    ReservedRoom room{turn.waiter,     turn.blocker,     now_,
-                      state_.capacity, state_.occupants, std::vector<bool>(model_.demands.size())};
+    ReservedRoom room{turn,
+                      turn.blocker,
+                      now_,
+                      state_.capacity,
+                      state_.occupants,
+                      std::vector<bool>(model_.demands.size())};
     if (state_.rooms.empty()) return room;
     const ReservedRoom& last = state_.rooms.back();
     room.start_time = last.start_time;
@@ -162,6 +181,14 @@ class Walk {
       room.then.take(demand, fit.nodes);
     }
     return room;
+  }
+
+  [[nodiscard]] double idle_until(int64_t time) const {
+    double idle = static_cast<double>(queue_.pool->size() * (time - now_));
+    for (const Occupant& job : state_.occupants)
+      idle -= model_.nodes_worth(job.demand) *
+              static_cast<double>(std::min(job.expected_end, time) - now_);
+    return std::max(idle, 0.0);
   }
 
   // Keeps room for the job: lets the pool's jobs end, one by one, until this one fits.
@@ -202,6 +229,7 @@ class Walk {
            staying.back().expected_end <= room.start_time) {
       end_next();
     }
+    room.idle = idle_until(room.start_time);
     turn.verdict = Verdict::reserved;
     turn.start_time = room.start_time;
     state_.rooms.push_back(std::move(room));
@@ -209,6 +237,7 @@ class Walk {
 
   const Queue& queue_;
   const PoolModel& model_;
+  const std::vector<RunState>& runs_;
   int64_t now_;
   State state_;
   std::vector<std::optional<Blocker>> blockers_;  // by demand

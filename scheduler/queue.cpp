@@ -7,6 +7,8 @@
 namespace nodeslot {
 namespace {
 
+int64_t or_never(std::optional<uint32_t> seconds) { return seconds ? *seconds : kNever; }
+
 class QueueReader {
  public:
   QueueReader(const Policy& policy, const Pool& pool, const Snapshot& snapshot)
@@ -131,11 +133,14 @@ class QueueReader {
                   .priority = first.priority - (first.site_factor - own_factor),
                   .own_factor = own_factor,
                   .score = static_cast<int32_t>(score_steps(record.score)),
-                  .origin = origin_of(record.identity, first.uid, first.submission_id()),
+                  .origin = origin_of(record.identity, first.uid, first.submission_id(), pool_),
+                  .timeout = or_never(record.timeout ? record.timeout : pool_.timeout),
+                  .max_wait = or_never(record.max_wait),
                   .parent = parent_of(first, record),
                   .job = &first};
     for (const Part& part : builder_.model().demands[waiter.demand].parts)
       waiter.nodes += part.nodes;
+    waiter.time_limit = builder_.model().demands[waiter.demand].time_limit;
     for (const Job* job : components) add_component(*job, record, waiter);
 
     waiter.is_bumped = is_bumped(first);
@@ -167,8 +172,9 @@ class QueueReader {
             tier.value_or(0),
             job.submit_time,
             job.start_time,
-            origin_of(record.identity, job.uid, job.submission_id()),
+            origin_of(record.identity, job.uid, job.submission_id(), pool_),
             {job.nodes.begin(), job.nodes.end()},
+            job.time_limit.value_or(kNever),
             job.het_id != 0};
   }
 
@@ -209,6 +215,14 @@ class QueueReader {
 };
 
 }  // namespace
+
+void Queue::start(uint32_t waiter, Indexes nodes, int64_t now) {
+  Waiter& job = waiters[waiter];
+  --job.tasks;
+  capacity.take(job.demand, nodes);
+  running.push_back(
+      {job.id, job.demand, job.tier, job.since, now, job.origin, std::move(nodes), job.time_limit});
+}
 
 Queue make_queue(const Policy& policy, const Pool& pool, const Snapshot& snapshot) {
   return QueueReader(policy, pool, snapshot).read();

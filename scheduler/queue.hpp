@@ -45,6 +45,10 @@ struct Waiter {
   int64_t own_factor = 0;  // its site factor, likewise
   int32_t score = 0;       // in hundredths
   Origin origin;
+  int64_t time_limit = kNever;
+  // From `since`: when CI gives up on its end, and on its start.
+  int64_t timeout = kNever;
+  int64_t max_wait = kNever;
   uint32_t parent = 0;  // the running job that submitted it
   Obstacle obstacle = Obstacle::none;
   uint32_t meter = 0;      // the limit that the obstacle speaks of
@@ -54,6 +58,10 @@ struct Waiter {
   bool may_be_protected = true;
   const Job* job = nullptr;  // its first component; null in a simulation
 
+  // When that part of the time that CI allows it has passed.
+  [[nodiscard]] int64_t after(double part) const {
+    return since + static_cast<int64_t>(part * static_cast<double>(std::min(timeout, max_wait)));
+  }
   [[nodiscard]] bool is_asking() const {
     return obstacle == Obstacle::none || obstacle >= Obstacle::over_limit;
   }
@@ -68,6 +76,7 @@ struct Started {
   int64_t start_time = 0;
   Origin origin;
   Indexes nodes;
+  int64_t time_limit = kNever;
   bool is_het = false;
 };
 
@@ -84,6 +93,8 @@ struct Queue {
   bool is_watched = true;  // else Slurm's own order decides, and no room is kept
 
   [[nodiscard]] const PoolModel& model() const { return capacity.model(); }
+  // For a forecast or a simulation: starts one of a waiter's tasks.
+  void start(uint32_t waiter, Indexes nodes, int64_t now);
 };
 
 // Only the jobs of the policy's runner users are held or protected; if it names none, anyone's are.

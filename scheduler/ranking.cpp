@@ -30,15 +30,16 @@ void estimate_running(const Queue& queue, const Estimates& estimates, int64_t no
                       Ranking& ranking) {
   for (const Started& job : queue.running) {
     RunState& run = ranking.runs[index(job.origin.run)];
-    const int64_t age = now - job.start_time;
-    run.progress = {run.progress.jobs + 1, run.progress.summed_age + age,
-                    std::max(run.progress.greatest_age, age)};
+    run.progress = {run.progress.jobs + 1, run.progress.summed_age + now - job.start_time,
+                    std::max(run.progress.greatest_age, now - job.start_time)};
     run.first_submission = std::min(run.first_submission, job.submit_time);
   }
   for (const Started& job : queue.running) {
-    const int64_t length = estimates.length(job.origin, static_cast<uint32_t>(job.nodes.size()),
-                                            ranking.runs[index(job.origin.run)].progress);
-    const int64_t latest = job.start_time + queue.model().demands[job.demand].time_limit;
+    const int64_t length = estimates
+                               .length(job.origin, static_cast<uint32_t>(job.nodes.size()),
+                                       ranking.runs[index(job.origin.run)].progress)
+                               .seconds;
+    const int64_t latest = job.start_time + job.time_limit;
     ranking.expected_ends.push_back(
         std::max(std::min(now + time_left(length, now - job.start_time), latest), now));
   }
@@ -53,11 +54,15 @@ void estimate_waiting(const Queue& queue, const Estimates& estimates, int64_t no
     if (!waiter.is_asking()) continue;
     Ranked& job = ranking.order.emplace_back(Ranked{i, index(waiter.origin.run)});
     RunState& run = ranking.runs[job.run];
-    job.length = std::min(estimates.length(waiter.origin, waiter.nodes, run.progress),
-                          queue.model().demands[waiter.demand].time_limit);
+    const Estimate estimate = estimates.length(waiter.origin, waiter.nodes, run.progress);
+    job.is_guess = estimate.is_guess;
+    job.length = std::min(estimate.seconds, waiter.time_limit);
     job.is_overdue = waiter.is_bumped || (protect_after && now - waiter.since >= *protect_after);
     run.first_submission = std::min(run.first_submission, waiter.since);
-    run.waiting_node_seconds += static_cast<double>(job.length) * waiter.nodes * waiter.tasks;
+    run.work += static_cast<double>(job.length) * waiter.nodes * waiter.tasks;
+    run.longest = std::max(run.longest, job.length);
+    run.deadline = std::min(run.deadline,
+                            waiter.since + std::min(waiter.timeout, waiter.max_wait + job.length));
   }
 }
 
@@ -72,8 +77,10 @@ Ranking rank(const Queue& queue, const Estimates& estimates, int64_t now) {
     std::ranges::sort(ranking.order, is_ahead_in_slurm, [&](const Ranked& job) -> const Waiter& {
       return queue.waiters[job.waiter];
     });
+  } else if (queue.pool->order == Order::runs) {
+    order_by_run(queue, ranking, now);
   } else {
-    (queue.pool->order == Order::runs ? order_by_run : order_by_job)(queue, ranking);
+    order_by_job(queue, ranking);
   }
   return ranking;
 }

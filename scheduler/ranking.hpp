@@ -9,15 +9,21 @@ namespace nodeslot {
 struct RunState {
   RunProgress progress;
   int64_t first_submission = INT64_MAX;
-  double waiting_node_seconds = 0;
+  // Of its waiting jobs:
+  double work = 0;  // in node-seconds
+  int64_t longest = 0;
+  int64_t deadline = INT64_MAX;  // the first that CI will cancel
 };
 
 struct Ranked {
   uint32_t waiter = 0;
-  uint32_t run = 0;          // an index into Ranking::runs
-  int64_t length = 0;        // its expected run time
-  bool may_reserve = false;  // room is kept for it if it is the first that does not fit
-  bool is_overdue = false;   // it has waited for protect_after
+  uint32_t run = 0;            // an index into Ranking::runs
+  int64_t length = 0;          // its expected run time
+  bool may_reserve = false;    // room is kept for it if it is the first that does not fit
+  bool is_overdue = false;     // it has waited for protect_after
+  bool is_guess = false;       // no job of its run or workflow has ended
+  bool is_urgent = false;      // its time-out draws near, and its run can still finish
+  bool is_past_share = false;  // its repository's share is taken by the jobs before it
 };
 
 struct Ranking {
@@ -30,7 +36,7 @@ Ranking rank(const Queue& queue, const Estimates& estimates, int64_t now);
 
 // A pool's `order`. Each sorts the jobs, and says which may reserve.
 void order_by_job(const Queue& queue, Ranking& ranking);
-void order_by_run(const Queue& queue, Ranking& ranking);
+void order_by_run(const Queue& queue, Ranking& ranking, int64_t now);
 
 // Whether Slurm, left to itself, tries `a` before `b`.
 inline bool is_ahead_in_slurm(const Waiter& a, const Waiter& b) {

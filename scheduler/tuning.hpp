@@ -11,8 +11,15 @@ namespace nodeslot {
 // More favours small runs; less is nearer to the order of arrival.
 constexpr double kWorkWeight = 20;
 
+// Parts of a job's time-out. It is urgent after the first, which leaves as long again to drain the
+// pool and to run. No other job may delay it past the second.
+constexpr double kUrgentAfter = 1.0 / 2, kRescueBy = 2.0 / 3;
+
 // A run time, with no history at all. Equal guesses make no job look short enough to backfill.
 constexpr double kFirstGuess = 600;
+// A run's first jobs to end are its shortest and its failures. So its workflow's history counts as
+// this many more ended jobs, and a job that still runs as lasting at least this many times its age.
+constexpr double kHistoryWeight = 4, kAgeFactor = 1.5;
 // How many ended jobs a mean follows. A run's is the most that a matrix has; the others are fewer
 // the more alike their jobs are, so that they follow a change in about the same time.
 constexpr int64_t kRunWindow = 256, kPoolWindow = 500, kWorkflowWindow = 100, kSizeWindow = 20;

@@ -83,6 +83,23 @@ std::optional<uint32_t> read_protect_after(const Field& field) {
   return static_cast<uint32_t>(std::ceil(seconds.value_or(0)));
 }
 
+uint32_t read_time(const Field& field) {
+  const double seconds = parse_duration(field.node().text).value_or(0);
+  if (seconds <= 0) field.expected("a time with its unit, such as 90m or 6h");
+  return static_cast<uint32_t>(std::ceil(seconds));
+}
+
+std::vector<Share> read_shares(const Field& field) {
+  std::vector<Share> shares;
+  for (const Field& entry : field.map_entries()) {
+    const double weight = parse_real(trim(entry.node().text)).value_or(0);
+    if (weight < 0.001 || weight > 1e6) entry.expected("a weight from 0.001 to 1000000, such as 2");
+    shares.push_back({entry.key(), weight});
+  }
+  is_short_enough(field, shares.size());
+  return shares;
+}
+
 HetJobs read_het_jobs(const Field& field) {
   if (field.node().text == "refuse") return HetJobs::refuse;
   if (field.node().text != "allow") field.expected("allow or refuse");
@@ -96,7 +113,7 @@ void read_pool(const Field& field, int version, Policy& policy) {
   pool.name = checked_name(field, field.key(), kOwnNames);
   if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "max_gpus",
                        "windows", "order", "protect_after", "tie_break", "het_jobs", "mode",
-                       "tiers"})) {
+                       "timeout", "shares", "tiers"})) {
     const auto partitions = field.required("partitions", "[gpu]");
     for (const Field& item : partitions ? partitions->items() : std::vector<Field>{}) {
       const std::string name = read_name(item, kSystemNames);
@@ -134,6 +151,8 @@ void read_pool(const Field& field, int version, Policy& policy) {
       pool.tie_break = tie_break->word<TieBreak>().value_or(pool.tie_break);
     }
     if (const auto het_jobs = field.optional("het_jobs")) pool.het_jobs = read_het_jobs(*het_jobs);
+    if (const auto timeout = field.optional("timeout")) pool.timeout = read_time(*timeout);
+    if (const auto shares = field.optional("shares")) pool.shares = read_shares(*shares);
     if (const auto mode = field.optional("mode"))
       pool.mode = mode->word<Mode>().value_or(pool.mode);
   }

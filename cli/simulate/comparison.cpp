@@ -36,7 +36,9 @@ Comparison compare_at_cap(const Pool& pool, const Trace& trace, Runners runners,
                     trace.jobs.size() - jobs.size(),
                     planned.hid_jobs,
                     std::vector<std::optional<int64_t>>(trace.jobs.size())};
-  for (size_t i = 0; i < rows.size(); ++i) result.starts[rows[i]] = planned.starts[i];
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (planned.jobs[i].start != kNever) result.starts[rows[i]] = planned.jobs[i].start;
+  }
   if (result.jobs_over_cap > 0) {
     notes.push_back(fmt::format("At {}, {} would be refused, so both sides leave {} out: {}",
                                 counted(cap, "node"), counted(result.jobs_over_cap, "job"),

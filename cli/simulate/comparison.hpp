@@ -4,7 +4,7 @@
 #include <array>
 
 #include "cli/simulate/trace.hpp"
-#include "scheduler/simulator_figures.hpp"
+#include "simulator/figures.hpp"
 
 namespace nodeslot {
 

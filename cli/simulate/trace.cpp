@@ -125,7 +125,7 @@ class TraceReader {
     identity[Claim::run_id] = cell("run");
     identity[Claim::repository] = cell("repository");
     identity[Claim::workflow] = cell("workflow");
-    job.origin = origin_of(identity, 0, static_cast<uint32_t>(trace_.jobs.size()));
+    job.origin = origin_of(identity, 0, static_cast<uint32_t>(trace_.jobs.size()), pool_);
     return job;
   }
 
@@ -170,7 +170,7 @@ Trace trace_of_history(std::vector<Stay> stays, const Pool& pool, double max_sco
         TraceJob{stay.eligible_time != 0 ? stay.eligible_time : stay.start_time,
                  stay.end_time - stay.start_time, static_cast<uint32_t>(stay.nodes.size()),
                  tier.value_or(last_tier(pool)), clamped_score(record.score, max_score),
-                 origin_of(identity, stay.uid, stay.job)});
+                 origin_of(identity, stay.uid, stay.job, pool)});
     std::string run = identity[Claim::run_id];
     if (!run.empty() && !identity[Claim::run_attempt].empty()) {
       run += "/" + identity[Claim::run_attempt];

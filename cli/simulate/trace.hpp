@@ -3,7 +3,7 @@
 
 #include "common/io/table.hpp"
 #include "scheduler/history.hpp"
-#include "scheduler/simulator.hpp"
+#include "simulator/simulator.hpp"
 
 namespace nodeslot {
 

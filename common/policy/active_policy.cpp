@@ -63,7 +63,16 @@ Pool parse_pool(const Json& json) {
             .partition_nodes = whole(json, "partition_nodes"),
             .order = named<Order>(json.value("order", "jobs")),
             .max_gpus = whole_if_there(json, "max_gpus"),
-            .het_jobs = named<HetJobs>(json.value("het_jobs", "allow"))};
+            .het_jobs = named<HetJobs>(json.value("het_jobs", "allow")),
+            .timeout = whole_if_there(json, "timeout")};
+  if (json.contains("shares")) {
+    auto& shares = pool.shares.emplace();
+    for (const Json& share : list(json, "shares")) {
+      shares.push_back(
+          {share.at("repository").get<std::string>(), share.at("weight").get<double>()});
+      if (shares.back().weight <= 0) fail("bad weight");
+    }
+  }
   if (json.contains("windows")) {
     for (const Json& window : list(json, "windows")) pool.windows.push_back(parse_window(window));
   }
@@ -224,6 +233,10 @@ std::string format_active_policy(const Policy& policy) {
     if (pool.order != Order::jobs) added["order"] = name_of(pool.order);
     if (pool.het_jobs != HetJobs::allow) added["het_jobs"] = name_of(pool.het_jobs);
     if (pool.max_gpus) added["max_gpus"] = *pool.max_gpus;
+    if (pool.timeout) added["timeout"] = *pool.timeout;
+    if (pool.shares) added["shares"] = Json::array();
+    for (const Share& share : pool.shares.value_or(std::vector<Share>{}))
+      added["shares"].push_back({{"repository", share.repository}, {"weight", share.weight}});
     for (const Window& window : pool.windows) {
       added["windows"].push_back({{"days", window.days},
                                   {"from", window.from},

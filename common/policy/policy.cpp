@@ -37,6 +37,14 @@ const Tier* Pool::tier_named(std::string_view tier) const {
   return find_item(tiers, [&](const Tier& one) { return one.name == tier; });
 }
 
+double Pool::weight_of(std::string_view repository) const {
+  const auto matches = [&](const Share& share) {
+    return glob_match(share.repository, repository, true);
+  };
+  const Share* share = shares ? find_item(*shares, matches) : nullptr;
+  return share != nullptr ? share->weight : 1;
+}
+
 size_t Policy::tier_count() const {
   std::set<std::string_view> names;
   for (const Pool& pool : pools) {

@@ -90,6 +90,11 @@ struct Window {
   Caps caps;
 };
 
+struct Share {
+  std::string repository;  // a pattern
+  double weight = 1;
+};
+
 struct Pool {
   std::string name;
   Strings partitions;
@@ -106,7 +111,11 @@ struct Pool {
   std::vector<Window> windows = {};
   Resources largest_node = {};  // the most of each on any of its nodes; resolved by apply
   HetJobs het_jobs = HetJobs::allow;
+  std::optional<uint32_t> timeout = {};  // CI's, in seconds, for a job that states none
+  std::optional<std::vector<Share>> shares = {};
 
+  // That of the first share that matches, else 1.
+  [[nodiscard]] double weight_of(std::string_view repository) const;
   [[nodiscard]] const Tier* tier_named(std::string_view tier) const;
   [[nodiscard]] uint32_t size() const { return max_nodes.value_or(partition_nodes); }
   [[nodiscard]] bool enforced() const { return mode == Mode::enforce; }

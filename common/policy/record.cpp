@@ -133,6 +133,8 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.text("replaced_qos", record.replaced_qos);
   out.text("launch", record.launch);
   if (record.component) out.number("component", record.component);
+  if (record.timeout) out.number("timeout", record.timeout);
+  if (record.max_wait) out.number("max_wait", record.max_wait);
   if (record.own_site_factor) out.number("own_site_factor", record.own_site_factor);
   if (record.parent_job) out.number("parent_job", record.parent_job);
   for (size_t i = 0; i < kIdentityCount; ++i) {

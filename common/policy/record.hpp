@@ -33,7 +33,10 @@ struct Record {
   // What the job asked for, if the pool's took its place.
   std::string replaced_account = {};
   std::string replaced_qos = {};
-  std::string launch = {};                      // the `nodeslot run` whose launcher submitted it
+  std::string launch = {};  // the `nodeslot run` whose launcher submitted it
+  // The job's own deadlines, in seconds from its submission: for its end, and for its start.
+  std::optional<uint32_t> timeout = {};
+  std::optional<uint32_t> max_wait = {};
   std::optional<int64_t> own_site_factor = {};  // before the watcher raised it
   std::string watch = {};                       // what release 0.2's watcher noted
 

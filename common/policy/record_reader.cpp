@@ -60,6 +60,8 @@ struct RecordFields {
     if (field == "pool_cap") record.pool_cap = count;
     if (field == "tier_cap") record.tier_cap = count;
     if (field == "protect_after") record.protect_after = count;
+    if (field == "timeout") record.timeout = count;
+    if (field == "max_wait") record.max_wait = count;
     if (field == "component") record.component = count;
     if (field == "parent_job") record.parent_job = count;
     return true;

@@ -17,9 +17,10 @@ MAY_USE = {
     "common/policy": POLICY,
     "common/io": BASE | {"common/io"},
     "scheduler": SCHEDULER,
+    "simulator": SCHEDULER | {"simulator"},
     "cli/slurm": SCHEDULER | {"common/io", "cli/slurm"},
     "cli/provision": SCHEDULER | {"common/io", "cli/provision"},
-    "cli": SCHEDULER | {"common/io", "cli/slurm", "cli/provision", "cli", "common/host"},
+    "cli": SCHEDULER | {"simulator", "common/io", "cli/slurm", "cli/provision", "cli", "common/host"},
     "front": BASE | {"common/claims", "common/io", "cli/slurm", "cli", "front"},
     "workflow": BASE | {"common/claims", "common/io", "workflow"},
     "spank_nodeslot": BASE | {"common/claims", "common/host", "spank_nodeslot"},
@@ -39,7 +40,7 @@ def row_of(path):
 
 def is_allowed(path, header):
     row = row_of(path)
-    if row == "scheduler" and IO_AND_CLOCKS.match(header):
+    if row in ("scheduler", "simulator") and IO_AND_CLOCKS.match(header):
         return False
     if ".." in header or (PROJECT / path).with_name(Path(header).name).exists() and "/" not in header:
         return False

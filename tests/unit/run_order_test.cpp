@@ -84,6 +84,83 @@ TEST_F(RunOrder, OnlyTheProtectedJobsLikesAreLetThroughBehindIt) {
   EXPECT_GT(job(second).site_factor, job(fourth).site_factor);
 }
 
+TEST_F(RunOrder, AWorkflowsHistoryCountsAsFourMoreEndedJobs) {
+  const Origin earlier{1, 7};
+  const Origin current{2, 7};
+  estimates.learn(earlier, 1, 0, 1000);
+  EXPECT_EQ(estimates.length(current, 1, {}).seconds, 1000);
+  estimates.learn(current, 2, 0, 100);
+  EXPECT_EQ(estimates.length(current, 1, {}).seconds, (4 * 1000 + 100) / 5);
+  EXPECT_EQ(estimates.length(current, 1, {1, 2000, 2000}).seconds, (4 * 1000 + 100 + 3000) / 6);
+  EXPECT_TRUE(estimates.length({3, 8}, 1, {}).is_guess);
+}
+
+TEST_F(RunOrder, AJobIsUrgentAfterHalfItsTimeOutIfItsRunCanStillFinish) {
+  pool.timeout = 3000;
+  ended(1, 500);
+  ended(2, 10);
+  run(submit("release", 8, 5, 1));
+  const Job& sweep = submit("release", 8, 1499, 1);
+  const Job& small = submit("release", 1, 1, 2);
+  EXPECT_THAT(plan().order(), ElementsAre(small.id, sweep.id));
+  ++world.now;
+  EXPECT_THAT(plan().order(), ElementsAre(sweep.id, small.id));
+  // Three such jobs need the whole pool for 1,500 s, and the last may take 500 s more.
+  const uint32_t second = submit("release", 8, 1, 1).id;
+  const uint32_t third = submit("release", 8, 1, 1).id;
+  EXPECT_THAT(plan().order(), ElementsAre(small.id, sweep.id, second, third));
+}
+
+TEST_F(RunOrder, AJobsOwnTimeOutOrMaxWaitTakesThePlaceOfThePools) {
+  for (const auto deadline : {&Record::timeout, &Record::max_wait}) {
+    reset();
+    std::tie(pool.order, pool.protect_after, pool.timeout) =
+        std::tuple(Order::runs, 90'000, 80'000);
+    ended(1, 500);
+    ended(2, 10);
+    run(submit("release", 8, 5, 1));
+    Job& sweep = submit("release", 8, 1500, 1);
+    const Job& small = submit("release", 1, 1, 2);
+    EXPECT_THAT(plan().order(), ElementsAre(small.id, sweep.id));
+    Record record = sweep.record().value();
+    record.*deadline = 3000;
+    sweep.admin_comment = write_record("", record);
+    EXPECT_THAT(plan().order(), ElementsAre(sweep.id, small.id));
+  }
+}
+
+TEST_F(RunOrder, AnEqualIsHeldOnlyIfItsRunHasMoreLeftToDoThanTheDrainCosts) {
+  ended(1, 1000);
+  ended(2, 10);
+  ended(3, 2000);
+  run(submit("release", 4, 0, 1));
+  submit("release", 8, 9, 2);
+  // The drain leaves 4 nodes idle for 1,000 s, and the first job needs 80 node-seconds.
+  const Job& next = submit("release", 2, 1, 3);
+  EXPECT_EQ(plan().verdict(next), Verdict::starts);
+  submit("release", 1, 1, 3);
+  EXPECT_EQ(plan().verdict(next), Verdict::held);
+}
+
+TEST_F(RunOrder, JobsWithinTheirRepositorysShareGoFirstInTheirTier) {
+  const auto from = [&](const char* repository, Job& one) -> Job& {
+    Record record = one.record().value();
+    record.identity[Claim::repository] = repository;
+    one.admin_comment = write_record("", record);
+    return one;
+  };
+  pool.protect_after = std::nullopt;
+  run(from("acme/web-a", submit("release", 8, 90'000)));
+  const uint32_t flood = from("acme/web-a", submit("release", 2, 80'000)).id;
+  std::vector<uint32_t> engine;
+  for (const int64_t age : {60'000, 40'000, 20'000})
+    engine.push_back(from("Acme/Engine", submit("release", 2, age)).id);
+  const uint32_t lower = from("other/x", submit("pr", 1)).id;
+  EXPECT_THAT(plan().order(), ElementsAre(flood, engine[0], engine[1], engine[2], lower));
+  pool.shares = {{{"acme/engine", 2}, {"acme/*", 1}}};
+  EXPECT_THAT(plan().order(), ElementsAre(engine[0], engine[1], flood, engine[2], lower));
+}
+
 TEST_F(RunOrder, TheForecastFollowsThePlan) {
   ended(1, 100);
   run(submit("release", 8, 40, 1));

@@ -1,6 +1,7 @@
-#include "scheduler/simulator_figures.hpp"
+#include "simulator/figures.hpp"
 
 #include <numeric>
+#include <set>
 
 namespace nodeslot {
 namespace {
@@ -23,24 +24,30 @@ double interpolated_quantile(const std::vector<double>& sorted, double share) {
 
 }  // namespace
 
-Figures figures_of(std::span<const TraceJob> jobs, const Simulation& simulation, uint32_t cap) {
+Figures figures_of(std::span<const TraceJob> jobs, const Simulation& simulation, uint32_t cap,
+                   const std::function<bool(size_t)>& counts) {
+  std::set<uint64_t> failed;
   std::unordered_map<uint64_t, Extent> runs;
   Extent whole;
   int64_t worst_wait = 0;
   double node_seconds = 0;
   for (size_t i = 0; i < jobs.size(); ++i) {
     const TraceJob& job = jobs[i];
-    const int64_t end = simulation.starts[i] + job.seconds;
-    runs[job.origin.run].cover(job.submit_time, end);
-    whole.cover(job.submit_time, end);
-    worst_wait = std::max(worst_wait, simulation.starts[i] - job.submit_time);
-    node_seconds += static_cast<double>(job.seconds) * job.nodes;
+    const auto& [outcome, arrival, start, end] = simulation.jobs[i];
+    if (outcome == JobResult::Outcome::skipped || (counts && !counts(i))) continue;
+    if (outcome == JobResult::Outcome::timed_out) failed.insert(job.origin.run);
+    runs[job.origin.run].cover(arrival, end);
+    whole.cover(arrival, end);
+    worst_wait = std::max(worst_wait, std::min(start, end) - arrival);
+    node_seconds += static_cast<double>(end - std::min(start, end)) * job.nodes;
   }
+  if (runs.empty()) return {};
   std::vector<double> turnarounds;
   turnarounds.reserve(runs.size());
   for (const auto& [run, extent] : runs) turnarounds.push_back(extent.length());
   std::sort(turnarounds.begin(), turnarounds.end());
   return {runs.size(),
+          failed.size(),
           std::accumulate(turnarounds.begin(), turnarounds.end(), 0.0) /
               static_cast<double>(runs.size()),
           interpolated_quantile(turnarounds, 0.5),

@@ -23,6 +23,8 @@ struct TraceJob {
   int32_t score = 0;  // in hundredths
   Origin origin;
   int64_t time_limit = kNever;
+  // A job of a later stage arrives when its run's stage before has ended. 0 is outside the chain.
+  uint32_t stage = 0;
 };
 
 // A job reaches Slurm only when it has a runner, which it keeps until it ends.
@@ -31,15 +33,28 @@ struct Runners {
   uint32_t max_parallel = UINT32_MAX;  // for one run
 };
 
+// What became of a job. A time that never came is kNever.
+struct JobResult {
+  // A job that had no runner for a day has timed out too. It fails its run, and later stages are
+  // skipped.
+  enum class Outcome : uint8_t { ok, timed_out, skipped };
+
+  Outcome outcome = Outcome::skipped;
+  int64_t arrival = kNever;
+  int64_t start = kNever;
+  int64_t end = kNever;
+};
+
 struct Simulation {
-  std::vector<int64_t> starts;  // in the order of the jobs
+  std::vector<JobResult> jobs;  // in the order of the trace
   bool hid_jobs = false;        // more waited than the planner was shown
 };
 
 // The most nodes that a job of the tier can have.
 uint32_t largest_job(const Pool& pool, uint32_t tier);
 
-// The pool must be enforced and have a cap, and no job may be larger than largest_job().
+// The pool must be enforced and have a cap, and no job may be larger than largest_job(). If it has
+// a timeout, CI cancels a job that long after it got its runner.
 Simulation simulate_planner(const Pool& pool, std::span<const TraceJob> jobs, Runners runners = {});
 
 // First fit in order of arrival under the pool's cap, with no tiers: what a QoS's GrpTRES gives.

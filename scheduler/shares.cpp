@@ -1,0 +1,22 @@
+#include "scheduler/shares.hpp"
+
+namespace nodeslot {
+
+std::unordered_map<uint64_t, RepositoryUse> repository_uses(const Queue& queue) {
+  std::unordered_map<uint64_t, RepositoryUse> uses;
+  if (!queue.pool->shares) return uses;
+  for (const Waiter& waiter : queue.waiters) {
+    if (waiter.obstacle == Obstacle::none)
+      uses[waiter.origin.repository].share = waiter.origin.weight;
+  }
+  for (const Started& job : queue.running) {
+    RepositoryUse& use = uses[job.origin.repository];
+    use = {job.origin.weight, use.running + queue.model().nodes_worth(job.demand)};
+  }
+  double weights = 0;
+  for (const auto& [repository, use] : uses) weights += use.share;
+  for (auto& [repository, use] : uses) use.share *= queue.pool->size() / weights;
+  return uses;
+}
+
+}  // namespace nodeslot
