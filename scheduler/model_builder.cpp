@@ -48,7 +48,7 @@ Membership ModelBuilder::membership_of(const Job& job) const {
 }
 
 Profile ModelBuilder::usable_nodes(const Job& job) const {
-  const Cluster& cluster = snapshot_.cluster;
+  const Layout& cluster = snapshot_.cluster;
   NodeSet nodes;
   for (const std::string& name : split(job.partitions)) {
     const Partition* partition = cluster.partition(name);

@@ -23,7 +23,7 @@ bool is_modelled_reason(const Job& job) {
          has_any({"Node", "Cpu", "CPU", "Mem", "GRES", "Jobs"}) && !has_any({"Minutes"});
 }
 
-bool has_partition_up(const Job& job, const Cluster& cluster) {
+bool has_partition_up(const Job& job, const Layout& cluster) {
   const Strings names = split(job.partitions);
   return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
     const Partition* partition = cluster.partition(name);

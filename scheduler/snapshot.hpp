@@ -9,7 +9,7 @@
 
 #include "common/policy/policy.hpp"
 #include "common/policy/record.hpp"
-#include "scheduler/cluster.hpp"
+#include "scheduler/layout.hpp"
 #include "scheduler/limits.hpp"
 
 namespace nodeslot {
@@ -94,7 +94,7 @@ struct Reservation {
 };
 
 struct Snapshot {
-  Cluster cluster;  // without its config
+  Layout cluster;
   std::vector<Job> jobs;
   std::vector<Reservation> reservations;
   int64_t now = 0;

@@ -17,7 +17,7 @@ constexpr size_t kMaxReasonBytes = 200;
 
 struct PoolInSlurm {
   Pool pool;
-  Cluster cluster;
+  Layout cluster;
   std::vector<Limit> limits;
   PoolAccount account;
 };
@@ -26,7 +26,7 @@ struct PoolInSlurm {
 PoolInSlurm find_pool_in_slurm(const std::string& name) {
   const std::string cluster_name = load_local_config().cluster;
   const Policy policy = find_policy(probe_plugin(load_local_config()), cluster_name);
-  Cluster cluster = load_layout();
+  Layout cluster = load_layout();
   const EnforcedLimits enforced = LimitReader().read(accounts_of(policy));
   Strings names;
   for (const Pool& pool : policy.pools) {

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "scheduler/accounting.hpp"
+#include "cli/facts/accounting.hpp"
 
 namespace nodeslot {
 

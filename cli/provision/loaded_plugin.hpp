@@ -1,9 +1,9 @@
 // What follows from the answer of the plugin that slurmctld has loaded, or from its silence.
 #pragma once
 
+#include "cli/facts/cluster.hpp"
 #include "cli/provision/findings.hpp"
 #include "common/policy/probe.hpp"
-#include "scheduler/cluster.hpp"
 
 namespace nodeslot {
 

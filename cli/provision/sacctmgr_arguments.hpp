@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cli/facts/cluster.hpp"
 #include "cli/provision/changes.hpp"
-#include "scheduler/cluster.hpp"
 
 namespace nodeslot {
 

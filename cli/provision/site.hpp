@@ -3,8 +3,9 @@
 
 #include <functional>
 
+#include "cli/facts/accounting.hpp"
+#include "cli/facts/cluster.hpp"
 #include "cli/provision/findings.hpp"
-#include "scheduler/accounting.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {

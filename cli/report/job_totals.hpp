@@ -1,8 +1,8 @@
 // Each job's stays added up, and which jobs only help another.
 #pragma once
 
+#include "cli/facts/history.hpp"
 #include "cli/report/period.hpp"
-#include "scheduler/history.hpp"
 
 namespace nodeslot {
 

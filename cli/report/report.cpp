@@ -52,7 +52,7 @@ Section refusals(const std::vector<JobTotal>& jobs) {
   return section;
 }
 
-Strings node_names(const Job& job, const Cluster& cluster) {
+Strings node_names(const Job& job, const Layout& cluster) {
   Strings names;
   for (const uint32_t node : job.nodes) {
     if (node < cluster.nodes.size()) names.push_back(cluster.nodes[node].name);

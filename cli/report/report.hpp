@@ -3,8 +3,8 @@
 
 #include <variant>
 
+#include "cli/facts/history.hpp"
 #include "cli/report/period.hpp"
-#include "scheduler/history.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {

@@ -1,8 +1,8 @@
 // The jobs to simulate, from a file or from the cluster's history.
 #pragma once
 
+#include "cli/facts/history.hpp"
 #include "common/io/table.hpp"
-#include "scheduler/history.hpp"
 #include "simulator/simulator.hpp"
 
 namespace nodeslot {

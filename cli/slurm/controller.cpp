@@ -136,13 +136,13 @@ Config load_config() {
   return config;
 }
 
-Cluster load_layout() {
+Layout load_layout() {
   HiddenNodes hidden;
   return load_layout(hidden);
 }
 
-Cluster load_layout(HiddenNodes& hidden) {
-  Cluster cluster;
+Layout load_layout(HiddenNodes& hidden) {
+  Layout cluster;
   const auto nodes =
       load(slurm_free_node_info_msg, [](auto** out) { return slurm_load_node(0, out, kShow); });
   for (const node_info_t& info : std::span(nodes->node_array, nodes->record_count)) {
@@ -163,7 +163,7 @@ Cluster load_layout(HiddenNodes& hidden) {
 }
 
 Cluster load_cluster() {
-  Cluster cluster = load_layout();
+  Cluster cluster{load_layout()};
   cluster.config = load_config();
   cluster.reservation_access = load_reservation_access();
   cluster.gate_totals = load_gate_totals();

@@ -1,6 +1,7 @@
 // slurmctld, through libslurm. Each function throws Error, which says if slurmctld is down.
 #pragma once
 
+#include "cli/facts/cluster.hpp"
 #include "cli/slurm/jobs.hpp"
 #include "cli/slurm/snapshot_reader.hpp"
 
@@ -24,10 +25,9 @@ Strings expand_hosts(const std::string& list);
 // Its times are in seconds since 1970.
 Config load_config();
 Cluster load_cluster();
-// The same without the config and the licences.
-Cluster load_layout();
+Layout load_layout();
 // For a caller that asks again and again.
-Cluster load_layout(HiddenNodes& hidden);
+Layout load_layout(HiddenNodes& hidden);
 
 // The QoS, licences and associations that the policy needs and slurmctld lacks.
 Strings unknown_to_controller(const Policy& policy);

@@ -4,7 +4,7 @@ namespace nodeslot {
 
 // A partition has its nodes both by index and by name, but nothing pairs them. So a blank takes a
 // name that is in just the same partitions, in Slurm's order.
-void HiddenNodes::fill_in(Cluster& cluster, const std::vector<Strings>& names_by_partition,
+void HiddenNodes::fill_in(Layout& cluster, const std::vector<Strings>& names_by_partition,
                           int64_t now, const std::function<Node(const std::string&)>& load) {
   if (now >= expires_) {
     known_.clear();

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "scheduler/cluster.hpp"
+#include "cli/facts/cluster.hpp"
 
 namespace nodeslot {
 
@@ -11,7 +11,7 @@ class HiddenNodes {
  public:
   // Replaces each blank node that is in a partition. `load` costs an RPC, so its answers are kept
   // for a minute. `names_by_partition` is in the order of the cluster's partitions.
-  void fill_in(Cluster& cluster, const std::vector<Strings>& names_by_partition, int64_t now,
+  void fill_in(Layout& cluster, const std::vector<Strings>& names_by_partition, int64_t now,
                const std::function<Node(const std::string&)>& load);
 
  private:

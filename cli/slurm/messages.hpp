@@ -4,9 +4,9 @@
 #include <cerrno>
 #include <memory>
 
+#include "cli/facts/cluster.hpp"
 #include "cli/slurm/libslurm.hpp"
 #include "cli/slurm/query.hpp"
-#include "scheduler/cluster.hpp"
 
 namespace nodeslot {
 

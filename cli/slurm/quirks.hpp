@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "scheduler/cluster.hpp"
+#include "cli/facts/cluster.hpp"
 
 namespace nodeslot {
 

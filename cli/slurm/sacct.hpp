@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scheduler/history.hpp"
+#include "cli/facts/history.hpp"
 
 namespace nodeslot {
 

@@ -1,7 +1,7 @@
 // slurmdbd, through sacctmgr. Each function throws Error, which says if slurmdbd is down.
 #pragma once
 
-#include "scheduler/accounting.hpp"
+#include "cli/facts/accounting.hpp"
 
 namespace nodeslot {
 

@@ -25,7 +25,7 @@ Policy noted_policy(std::string_view cluster_name) {
     policy.pools.back().tiers.push_back(bare_tier(names->tier, 0));
   }
   if (policy.pools.empty()) return policy;
-  const Cluster cluster = load_layout();
+  const Layout cluster = load_layout();
   for (Pool& pool : policy.pools) {
     const Strings lowercase = std::exchange(pool.partitions, {});
     for (const Partition& partition : cluster.partitions) {

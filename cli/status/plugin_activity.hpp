@@ -2,6 +2,7 @@
 // probe; but neither does the first release, nor one behind a plugin that refuses the probe.
 #pragma once
 
+#include "cli/facts/cluster.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {

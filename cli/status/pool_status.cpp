@@ -78,7 +78,7 @@ class StatusReader {
   }
 
   void count_nodes() {
-    const Cluster& cluster = snapshot_.cluster;
+    const Layout& cluster = snapshot_.cluster;
     for (const uint32_t node : cluster.nodes_of(pool_.partitions)) {
       ++status_.nodes;
       status_.down += cluster.is_up(node) ? 0 : 1;

@@ -9,6 +9,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 BASE = {"common/base"}
 POLICY = BASE | {"common/claims", "common/policy"}
 SCHEDULER = POLICY | {"scheduler"}
+FACTS = SCHEDULER | {"cli/facts"}
 # The first folder that holds a file decides.
 MAY_USE = {
     "common/base": BASE,
@@ -18,9 +19,10 @@ MAY_USE = {
     "common/io": BASE | {"common/io"},
     "scheduler": SCHEDULER,
     "simulator": SCHEDULER | {"simulator"},
-    "cli/slurm": SCHEDULER | {"common/io", "cli/slurm"},
-    "cli/provision": SCHEDULER | {"common/io", "cli/provision"},
-    "cli": SCHEDULER | {"simulator", "common/io", "cli/slurm", "cli/provision", "cli", "common/host"},
+    "cli/facts": FACTS,
+    "cli/slurm": FACTS | {"common/io", "cli/slurm"},
+    "cli/provision": FACTS | {"common/io", "cli/provision"},
+    "cli": FACTS | {"simulator", "common/io", "cli/slurm", "cli/provision", "cli", "common/host"},
     "front": BASE | {"common/claims", "common/io", "cli/slurm", "cli", "front"},
     "workflow": BASE | {"common/claims", "common/io", "workflow"},
     "spank_nodeslot": BASE | {"common/claims", "common/host", "spank_nodeslot"},
@@ -63,8 +65,8 @@ def test_every_include_is_allowed():
     ("cli/provision/changes.cpp", "cli/slurm/sacctmgr.hpp"),
     ("cli/slurm/sacctmgr.cpp", "../provision/changes.hpp"),
     ("workflow/matrix.cpp", "common/policy/policy.hpp"),
-    ("scheduler/cluster.cpp", "chrono"),
-    ("scheduler/cluster.cpp", "slurm/slurm.h"),
+    ("scheduler/layout.cpp", "chrono"),
+    ("scheduler/layout.cpp", "slurm/slurm.h"),
 ])
 def test_the_table_refuses(path, header):
     assert not is_allowed(path, header)

@@ -1,42 +1,12 @@
-// A cluster's nodes, partitions and settings, as plain data. Slurm's sentinels stop before this.
+// A cluster's layout and settings, as plain data.
 #pragma once
 
 #include <map>
-#include <set>
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "common/base/text.hpp"
-#include "common/policy/resources.hpp"
+#include "scheduler/layout.hpp"
 
 namespace nodeslot {
-
-// Indexes into Cluster::nodes.
-using NodeSet = std::set<uint32_t>;
-
-struct Node {
-  std::string name;
-  bool up = true;  // could take a job, now or when its jobs end
-  bool busy = false;
-  Resources size = {};
-  Strings features = {};
-  Strings gpu_types = {};
-};
-
-struct Partition {
-  std::string name;
-  NodeSet nodes;
-  bool is_default = false;
-  bool up = true;
-  std::string qos;
-  std::string alternate;
-  // An empty allow list allows all.
-  Strings allow_qos;
-  Strings deny_qos;
-  Strings allow_accounts;
-  Strings deny_accounts;
-  uint32_t priority_tier = 1;
-};
 
 // Whom a reservation admits, in lowercase. A name after a '-' is shut out.
 struct ReservationAccess {
@@ -50,9 +20,14 @@ struct ReservationAccess {
 struct Config {
   std::map<std::string, std::string> values;  // by lowercase key
 
-  [[nodiscard]] std::string text(std::string_view key) const;
-  [[nodiscard]] Strings words(std::string_view key) const;  // lowercase
-  [[nodiscard]] uint64_t number(std::string_view key) const;
+  [[nodiscard]] std::string text(std::string_view key) const {
+    const auto found = values.find(lower(key));
+    return found == values.end() || found->second == "(null)" ? "" : found->second;
+  }
+  [[nodiscard]] Strings words(std::string_view key) const { return split(lower(text(key))); }
+  [[nodiscard]] uint64_t number(std::string_view key) const {
+    return parse_whole(text(key)).value_or(0);
+  }
 };
 
 // How the running Slurm release differs from others. The adapter decides these.
@@ -68,20 +43,22 @@ struct Quirks {
 };
 
 // A number in lowercase SchedulerParameters.
-std::optional<uint64_t> scheduler_parameter(std::string_view parameters, std::string_view name);
+inline std::optional<uint64_t> scheduler_parameter(std::string_view parameters,
+                                                   std::string_view name) {
+  while (!parameters.empty()) {
+    std::string_view value = take_until(parameters, ',');
+    if (take_until(value, '=') == name) return parse_whole(value);
+  }
+  return std::nullopt;
+}
 
-struct Cluster {
-  Config config;
-  Quirks quirks;
-  std::vector<Node> nodes;
-  std::vector<Partition> partitions;
+struct Cluster : Layout {
+  Config config = {};
+  Quirks quirks = {};
   std::map<std::string, uint32_t> gate_totals = {};  // the licences that slurmctld has, by QoS
   std::vector<ReservationAccess> reservation_access = {};
 
   [[nodiscard]] std::string name() const { return lower(config.text("ClusterName")); }
-  [[nodiscard]] bool is_up(uint32_t node) const { return node < nodes.size() && nodes[node].up; }
-  [[nodiscard]] const Partition* partition(std::string_view name) const;
-  [[nodiscard]] NodeSet nodes_of(const Strings& partition_names) const;
 };
 
 }  // namespace nodeslot

@@ -47,7 +47,12 @@ struct Accounting {
 
   // The one without a partition.
   [[nodiscard]] const Association* association(std::string_view account,
-                                               std::string_view user = {}) const;
+                                               std::string_view user = {}) const {
+    const auto found = std::ranges::find_if(associations, [&](const Association& one) {
+      return one.account == account && equal_ignoring_case(one.user, user) && one.partition.empty();
+    });
+    return found == associations.end() ? nullptr : &*found;
+  }
 };
 
 }  // namespace nodeslot
