@@ -92,7 +92,7 @@ TEST_F(RunOrder, AWorkflowsHistoryCountsAsFourMoreEndedJobs) {
   estimates.learn(current, 2, 0, 100);
   EXPECT_EQ(estimates.length(current, 1, {}).seconds, (4 * 1000 + 100) / 5);
   EXPECT_EQ(estimates.length(current, 1, {1, 2000, 2000}).seconds, (4 * 1000 + 100 + 3000) / 6);
-  EXPECT_TRUE(estimates.length({3, 8}, 1, {}).is_guess);
+  EXPECT_TRUE(estimates.length({3, 80}, 1, {}).is_guess);
 }
 
 TEST_F(RunOrder, AJobIsUrgentAfterHalfItsTimeOutIfItsRunCanStillFinish) {
