@@ -141,7 +141,7 @@ int64_t Capacity::charge(uint32_t meter, const Part& part, const Indexes& nodes)
                                     [&](uint32_t node) { return sharers_[cell(meter, node)] > 0; });
 }
 
-Fit Capacity::fit(uint32_t demand, int64_t time, const Indexes& first) const {
+Fit Capacity::fit(uint32_t demand, int64_t time, bool borrows, const Indexes& first) const {
   const Demand& asked = model_->demands[demand];
   Fit result;
   std::vector<int64_t> earlier_parts(asked.parts.size() > 1 ? used_.size() : 0);
@@ -156,7 +156,9 @@ Fit Capacity::fit(uint32_t demand, int64_t time, const Indexes& first) const {
       if (!earlier_parts.empty() && limit.scope != Limit::Scope::each_job) {
         added = earlier_parts[meter] += added;
       }
-      const std::pair over{limit.resource == Resource::nodes, used_[meter] + added - limit.most};
+      const auto lent = borrows ? borrowers_limits_.find(meter) : borrowers_limits_.end();
+      const int64_t most = lent != borrowers_limits_.end() ? lent->second : limit.most;
+      const std::pair over{limit.resource == Resource::nodes, used_[meter] + added - most};
       if (over.second <= 0 || over <= worst) continue;
       worst = over;
       result.blocker = Blocker{meter};

@@ -2,6 +2,7 @@
 // number or an index, since the simulator asks millions of times.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -88,7 +89,10 @@ class Capacity {
   [[nodiscard]] int64_t used(uint32_t meter) const { return used_[meter]; }
 
   // For a start at `time`. Of equally good nodes, it takes those in the sorted list `first`.
-  [[nodiscard]] Fit fit(uint32_t demand, int64_t time, const Indexes& first = {}) const;
+  [[nodiscard]] Fit fit(uint32_t demand, int64_t time, bool borrows = false,
+                        const Indexes& first = {}) const;
+  // For a job that borrows, this takes the place of the meter's limit.
+  void limit_borrowers(uint32_t meter, int64_t most) { borrowers_limits_[meter] = most; }
 
   void take(uint32_t demand, const Indexes& nodes) { change(demand, nodes, 1); }
   void release(uint32_t demand, const Indexes& nodes) { change(demand, nodes, -1); }
@@ -116,6 +120,7 @@ class Capacity {
   std::shared_ptr<const PoolModel> model_;
   std::vector<NodeUse> nodes_;
   std::vector<int64_t> used_;
+  std::map<uint32_t, int64_t> borrowers_limits_;
   // By meter and node, since Slurm counts a node once however many jobs share it.
   std::vector<uint16_t> sharers_;
 };

@@ -75,6 +75,7 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule) {
     }
     if (turn->verdict == Verdict::starts) {
       holds.starting.push_back(turn->waiter);
+      if (turn->borrows) holds.borrowers.push_back(turn->waiter);
     } else if (!waiter.may_be_held ||
                (turn->verdict == Verdict::set_aside && turn < reserved && !holds.level)) {
       // Slurm may know better. What sets a job aside can pass in a moment, though, so none goes

@@ -11,6 +11,7 @@ struct Holds {
   std::optional<uint32_t> level;
   std::optional<uint32_t> protected_waiter;  // the first for whose sake they are
   Indexes starting;
+  Indexes borrowers;  // of those
   // Waiters to let through, in the order in which Slurm is to try them: those that are starting,
   // the one that room is kept for, and its likes, which Slurm starts the moment that a job ends.
   Indexes in_order;

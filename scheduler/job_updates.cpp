@@ -8,6 +8,7 @@ namespace {
 struct Wanted {
   std::optional<bool> gated;           // nothing: as it is
   std::optional<int64_t> site_factor;  // nothing: its own
+  bool borrows = false;
 };
 
 // Falling site factors for a line of jobs. Each keeps the one that it has where that is in order,
@@ -29,7 +30,8 @@ std::vector<int64_t> lifted_factors(const Queue& queue, const Indexes& line, int
 
 JobUpdate update_for(const Waiter& waiter, const Wanted& wanted) {
   const Job& job = *waiter.job;
-  JobUpdate update{job.id, std::nullopt};
+  JobUpdate update =
+      wanted.borrows != job.borrows ? change_of_loan(job) : JobUpdate{job.id, std::nullopt};
   if (wanted.gated && (*wanted.gated != has_gate(job.licences) || job.gate_has_lapsed))
     update.licences = *wanted.gated ? with_gate(job.licences, job.qos) : without_gate(job.licences);
   const int64_t factor = wanted.site_factor.value_or(waiter.own_factor);
@@ -46,6 +48,16 @@ JobUpdate update_for(const Waiter& waiter, const Wanted& wanted) {
 }
 
 }  // namespace
+
+JobUpdate change_of_loan(const Job& job) {
+  JobUpdate update{.job = job.id,
+                   .licences = {},
+                   .qos = job.borrows ? job.qos : job.qos + std::string(kBorrowSuffix),
+                   .time_limit = job.time_limit};
+  if (job.site_factor == kBorrowersSiteFactor && job.borrows)
+    update.site_factor = job.record().value_or(Record{}).own_site_factor;
+  return update;
+}
 
 std::vector<JobUpdate> job_updates(const Policy& policy, const Queue& queue, const Holds& holds,
                                    const Strings& shut, int64_t now) {
@@ -68,6 +80,8 @@ std::vector<JobUpdate> job_updates(const Policy& policy, const Queue& queue, con
   std::ranges::copy_if(holds.in_order, std::back_inserter(line), is_shut_in);
   const auto factors = lifted_factors(queue, line, top_site_factor(policy, *queue.pool));
   for (size_t i = 0; i < line.size(); ++i) wanted[line[i]] = {false, factors[i]};
+  for (const uint32_t waiter : holds.borrowers)
+    wanted[waiter] = {wanted[waiter].gated, kBorrowersSiteFactor, true};
 
   std::vector<JobUpdate> updates;
   std::vector<bool> done(queue.waiters.size());
@@ -75,9 +89,12 @@ std::vector<JobUpdate> job_updates(const Policy& policy, const Queue& queue, con
     if (done[index] || updates.size() >= most || !queue.waiters[index].is_runners) return;
     done[index] = true;
     JobUpdate update = update_for(queue.waiters[index], wanted[index]);
-    if (update.licences || update.site_factor) updates.push_back(std::move(update));
+    if (update.licences || update.site_factor || update.qos) updates.push_back(std::move(update));
   };
-  // A job that has lost its place goes back first, or it could take the room of one let through.
+  // A job that has lost its loan or its place goes back first, or it could take another's room.
+  for (uint32_t i = 0; i < queue.waiters.size(); ++i) {
+    if (queue.waiters[i].job->borrows && !wanted[i].borrows) add(i, kMaxUpdatesPerPool);
+  }
   for (uint32_t i = 0; i < queue.waiters.size(); ++i) {
     if (wanted[i].gated == true) add(i, kMaxUpdatesPerPool / 2);
   }

@@ -5,6 +5,9 @@
 
 namespace nodeslot {
 
+// Moves a pending job into its tier's borrow QoS, or back if it is there.
+JobUpdate change_of_loan(const Job& job);
+
 // `shut` has the QoS whose gates are or will be shut. The most urgent come first.
 std::vector<JobUpdate> job_updates(const Policy& policy, const Queue& queue, const Holds& holds,
                                    const Strings& shut, int64_t now);

@@ -20,6 +20,7 @@ struct Node {
   Resources size = {};
   Strings features = {};
   Strings gpu_types = {};
+  bool is_at_hand = true;  // not powered down, completing or reserved, all of which look idle
 };
 
 struct Partition {

@@ -25,14 +25,16 @@ struct ReservedRoom : Ranked {
 // not tested again.
 class Walk {
  public:
-  Walk(const Queue& queue, const Ranking& ranking, int64_t now)
+  Walk(const Queue& queue, const Ranking& ranking, int64_t now,
+       const Capacity* with_loans = nullptr)
       : queue_(queue),
         model_(queue.model()),
         runs_(ranking.runs),
         now_(now),
-        state_{queue.capacity, {}, {}, {}},
-        blockers_(model_.demands.size()),
-        cannot_reserve_(model_.demands.size()) {
+        lends_(with_loans != nullptr),
+        state_{lends_ ? *with_loans : queue.capacity, {}, {}, {}},
+        blockers_(2 * model_.demands.size()),
+        cannot_reserve_(blockers_.size()) {
     state_.occupants.reserve(queue.running.size());
     for (size_t i = 0; i < queue.running.size(); ++i) {
       const Started& job = queue.running[i];
@@ -49,10 +51,28 @@ class Walk {
     Turn turn{job};
     const Waiter& waiter = queue_.waiters[job.waiter];
     if (waiter.obstacle != Obstacle::none) return turn;
+    // Borrowers would keep the pool above its cap, and so starve any job that cannot join them.
+    if (lends_ && !waiter.may_borrow) {
+      if (!fits_now(turn) && waiter.may_be_protected) reserve(turn);
+      return turn;
+    }
     const uint32_t started = waiter.tasks > 1 ? start_tasks(turn) : try_start(turn) ? 1 : 0;
     if (started < waiter.tasks && turn.verdict == Verdict::waits && job.may_reserve) reserve(turn);
     if (started > 0) turn.verdict = Verdict::starts;
     return turn;
+  }
+
+  void occupy(const Turn& turn, const Indexes& nodes) {
+    const Waiter& waiter = queue_.waiters[turn.waiter];
+    const Occupant occupant{waiter.id, waiter.demand, now_, now_ + turn.length, nodes};
+    for (ReservedRoom& room : state_.rooms) {
+      if (may_pass(turn, room)) continue;
+      room.then.take(occupant.demand, occupant.nodes);
+      room.staying.push_back(occupant);
+    }
+    state_.capacity.take(occupant.demand, occupant.nodes);
+    state_.occupants.push_back(occupant);
+    state_.starts.push_back({turn.waiter, occupant.nodes});
   }
 
   std::vector<Start> take_starts() { return std::move(state_.starts); }
@@ -65,11 +85,21 @@ class Walk {
     std::vector<Start> starts;
   };
 
+  [[nodiscard]] bool borrows(const Waiter& waiter) const { return lends_ && waiter.may_borrow; }
+  // Jobs of one kind fit in the same places.
+  [[nodiscard]] uint32_t kind_of(const Waiter& waiter) const {
+    return 2 * waiter.demand + (borrows(waiter) ? 1 : 0);
+  }
+  [[nodiscard]] Fit fit_in(const ReservedRoom& room, uint32_t waiter) const {
+    return room.then.fit(queue_.waiters[waiter].demand, room.start_time,
+                         borrows(queue_.waiters[waiter]));
+  }
+
   // An array passes the gate whole, so it is held if any task that fits would have to be.
   uint32_t start_tasks(Turn& turn) {
     const Waiter& waiter = queue_.waiters[turn.waiter];
     std::optional<State> before;
-    if (!state_.rooms.empty() && !blockers_[waiter.demand]) before = state_;
+    if (!state_.rooms.empty() && !blockers_[kind_of(waiter)]) before = state_;
     uint32_t started = 0;
     while (started < waiter.tasks && try_start(turn)) ++started;
     if (turn.verdict != Verdict::held || !before) return started;
@@ -92,7 +122,7 @@ class Walk {
   [[nodiscard]] bool holding_pays(const Turn& turn, const ReservedRoom& room) const {
     const Waiter& held = queue_.waiters[turn.waiter];
     const Waiter& first = queue_.waiters[room.waiter];
-    return queue_.pool->order == Order::jobs || room.is_overdue ||
+    return queue_.pool->order == Order::jobs || room.is_overdue || (lends_ && !first.may_borrow) ||
            (room.is_urgent && !turn.is_urgent) ||
            std::tie(held.tier_priority, held.score) != std::tie(first.tier_priority, first.score) ||
            runs_[turn.run].work >= runs_[room.run].work + room.idle;
@@ -104,7 +134,7 @@ class Walk {
 
   bool fits_beside(uint32_t demand, const Indexes& nodes, ReservedRoom& room) const {
     room.then.take(demand, nodes);
-    const bool fits = !room.then.fit(queue_.waiters[room.waiter].demand, room.start_time).blocker;
+    const bool fits = !fit_in(room, room.waiter).blocker;
     room.then.release(demand, nodes);
     room.delayed_by[demand] = !fits;
     return fits;
@@ -119,23 +149,23 @@ class Walk {
     return profile.required.empty() ? profile.nodes : profile.required;
   }
 
-  // Starts the job if it fits and delays no reserved job. If it does not, the turn says why.
-  bool try_start(Turn& turn) {
+  // If it does not, the turn says why.
+  bool fits_now(Turn& turn) {
     const Waiter& waiter = queue_.waiters[turn.waiter];
-    std::optional<Blocker>& blocker = blockers_[waiter.demand];
-    if (!blocker && fitted_ != std::pair(waiter.demand, state_.starts.size())) {
-      Fit fit = state_.capacity.fit(waiter.demand, now_, contested_nodes());
+    std::optional<Blocker>& blocker = blockers_[kind_of(waiter)];
+    if (const std::pair key(kind_of(waiter), state_.starts.size()); !blocker && fitted_ != key) {
+      Fit fit = state_.capacity.fit(waiter.demand, now_, borrows(waiter), contested_nodes());
       blocker = fit.blocker;
-      if (!blocker) {
-        fitted_ = {waiter.demand, state_.starts.size()};
-        fitted_nodes_ = std::move(fit.nodes);
-      }
+      if (!blocker) std::tie(fitted_, fitted_nodes_) = std::pair(key, std::move(fit.nodes));
     }
-    if (blocker) {
-      turn.verdict = Verdict::waits;
-      turn.blocker = *blocker;
-      return false;
-    }
+    if (blocker) std::tie(turn.verdict, turn.blocker) = std::pair(Verdict::waits, *blocker);
+    return !blocker;
+  }
+
+  // Starts the job if it fits and delays no reserved job.
+  bool try_start(Turn& turn) {
+    if (!fits_now(turn)) return false;
+    const Waiter& waiter = queue_.waiters[turn.waiter];
     for (ReservedRoom& room : state_.rooms) {
       if (!waiter.may_be_held || may_pass(turn, room)) continue;
       if (room.delayed_by[waiter.demand] || !fits_beside(waiter.demand, fitted_nodes_, room)) {
@@ -144,15 +174,7 @@ class Walk {
         return false;
       }
     }
-    const Occupant occupant{waiter.id, waiter.demand, now_, now_ + turn.length, fitted_nodes_};
-    for (ReservedRoom& room : state_.rooms) {
-      if (may_pass(turn, room)) continue;
-      room.then.take(occupant.demand, occupant.nodes);
-      room.staying.push_back(occupant);
-    }
-    state_.capacity.take(occupant.demand, occupant.nodes);
-    state_.occupants.push_back(occupant);
-    state_.starts.push_back({turn.waiter, occupant.nodes});
+    occupy(turn, fitted_nodes_);
     return true;
   }
 
@@ -176,10 +198,8 @@ class Walk {
     room.start_time = last.start_time;
     room.then = last.then;
     room.staying = last.staying;
-    const uint32_t demand = queue_.waiters[last.waiter].demand;
-    if (const Fit fit = room.then.fit(demand, last.start_time); !fit.blocker) {
-      room.then.take(demand, fit.nodes);
-    }
+    if (const Fit fit = fit_in(room, last.waiter); !fit.blocker)
+      room.then.take(queue_.waiters[last.waiter].demand, fit.nodes);
     return room;
   }
 
@@ -194,7 +214,7 @@ class Walk {
   // Keeps room for the job: lets the pool's jobs end, one by one, until this one fits.
   void reserve(Turn& turn) {
     const Waiter& waiter = queue_.waiters[turn.waiter];
-    if (cannot_reserve_[waiter.demand] || is_behind_a_reservation(waiter.demand)) return;
+    if (cannot_reserve_[kind_of(waiter)] || is_behind_a_reservation(waiter.demand)) return;
     ReservedRoom room = starting_point(turn);
     std::vector<Occupant>& staying = room.staying;
 
@@ -218,9 +238,9 @@ class Walk {
       room.start_time = std::max(room.start_time, staying.back().expected_end);
       staying.pop_back();
     };
-    while (room.then.fit(waiter.demand, room.start_time).blocker) {
+    while (fit_in(room, turn.waiter).blocker) {
       if (staying.size() == lasting) {
-        cannot_reserve_[waiter.demand] = waiter.parent == 0;
+        cannot_reserve_[kind_of(waiter)] = waiter.parent == 0;
         return;
       }
       end_next();
@@ -239,10 +259,11 @@ class Walk {
   const PoolModel& model_;
   const std::vector<RunState>& runs_;
   int64_t now_;
+  bool lends_;
   State state_;
-  std::vector<std::optional<Blocker>> blockers_;  // by demand
-  std::vector<bool> cannot_reserve_;              // by demand
-  // The last demand found to fit, after how many starts, and where.
+  std::vector<std::optional<Blocker>> blockers_;  // by kind
+  std::vector<bool> cannot_reserve_;              // by kind
+  // The last kind found to fit, after how many starts, and where.
   std::pair<uint32_t, size_t> fitted_{UINT32_MAX, 0};
   Indexes fitted_nodes_;
 };
@@ -256,6 +277,18 @@ Schedule make_schedule(const Queue& queue, const Ranking& ranking, int64_t now) 
   for (const Ranked& job : ranking.order) schedule.turns.push_back(walk.decide(job));
   schedule.starts = walk.take_starts();
   return schedule;
+}
+
+void add_borrowers(const Queue& queue, const Ranking& ranking, const Capacity& with_loans,
+                   int64_t now, Schedule& schedule) {
+  Walk walk(queue, ranking, now, &with_loans);
+  for (const Start& start : schedule.starts)
+    walk.occupy(*std::ranges::find(schedule.turns, start.waiter, &Turn::waiter), start.nodes);
+  for (Turn& turn : schedule.turns) {
+    if (turn.verdict != Verdict::starts && walk.decide(turn).verdict == Verdict::starts)
+      std::tie(turn.verdict, turn.borrows) = std::pair(Verdict::starts, true);
+  }
+  schedule.starts = walk.take_starts();
 }
 
 }  // namespace nodeslot

@@ -15,6 +15,7 @@ enum class Verdict : uint8_t {
 
 struct Turn : Ranked {
   Verdict verdict = Verdict::set_aside;
+  bool borrows = false;    // if it starts
   Blocker blocker = {};    // if it is reserved or waits
   uint32_t held_for = 0;   // if it is held: the reserved waiter
   int64_t start_time = 0;  // if it is reserved: when its room is expected
@@ -31,5 +32,9 @@ struct Schedule {
 };
 
 Schedule make_schedule(const Queue& queue, const Ranking& ranking, int64_t now);
+
+// Walks the ranking again, with the room that borrowers have, and starts only those.
+void add_borrowers(const Queue& queue, const Ranking& ranking, const Capacity& with_loans,
+                   int64_t now, Schedule& schedule);
 
 }  // namespace nodeslot

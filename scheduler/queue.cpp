@@ -1,6 +1,7 @@
 #include "scheduler/queue.hpp"
 
 #include "scheduler/het_bounces.hpp"
+#include "scheduler/lending.hpp"
 #include "scheduler/model_builder.hpp"
 #include "scheduler/obstacles.hpp"
 
@@ -111,6 +112,7 @@ class QueueReader {
   // An operator may have lowered the site factor since it was noted.
   [[nodiscard]] int64_t own_factor_of(const Job& job, const Record& record) const {
     if (is_bumped(job)) return job.site_factor;
+    if (job.site_factor == kBorrowersSiteFactor) return record.own_site_factor.value_or(0);
     if (record.own_site_factor) return std::min(*record.own_site_factor, job.site_factor);
     const bool is_lifted = job.site_factor > top_site_factor(policy_, pool_);
     return job.site_factor - (is_lifted ? record.old_watch_note("lift") : 0);
@@ -152,6 +154,8 @@ class QueueReader {
     waiter.may_be_held = waiter.may_be_protected && waiter.parent == 0 &&
                          (first.het_id == 0 || first.het_id == first.id) &&
                          !contains(first.licences, '|');
+    waiter.may_borrow =
+        waiter.is_runners && bar_to_borrowing(pool_, pool_.tiers[tier], first) == LoanBar::none;
     return waiter;
   }
 

@@ -32,6 +32,9 @@ enum class Obstacle : uint8_t {
 // job first while no watcher runs.
 constexpr int64_t kBumpedSiteFactor = kSiteFactorLimit + 100'000'000;
 
+// A borrower has this one, which takes its priority to the floor, behind any other user's job.
+constexpr int64_t kBorrowersSiteFactor = -kBumpedSiteFactor;
+
 // A pending job, an array's pending tasks, or a whole het job.
 struct Waiter {
   uint32_t id = 0;
@@ -56,6 +59,7 @@ struct Waiter {
   bool is_runners = true;  // else the watcher leaves it alone
   bool may_be_held = true;
   bool may_be_protected = true;
+  bool may_borrow = false;
   const Job* job = nullptr;  // its first component; null in a simulation
 
   // When that part of the time that CI allows it has passed.

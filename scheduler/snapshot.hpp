@@ -34,7 +34,9 @@ struct Job {
   std::string submit_host;
   std::string partitions;
   std::string account;
-  std::string qos;
+  std::string qos;       // for a borrower, its tier's
+  bool borrows = false;  // it is in that QoS's borrow QoS
+  bool has_node_range = false;
   std::string licences;
   std::string admin_comment;
   uint32_t priority = 0;       // 0 while it is held
@@ -81,6 +83,9 @@ struct JobUpdate {
   std::optional<int64_t> site_factor = {};
   std::optional<std::string> admin_comment = {};
   std::string task = {};  // such as 7_5, to change only that one of an array's pending tasks
+  std::optional<std::string> qos = {};
+  // Its own, with a QoS: some releases would replace it by that QoS's MaxWall.
+  std::optional<int64_t> time_limit = {};
 
   bool operator==(const JobUpdate&) const = default;
 };

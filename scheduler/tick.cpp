@@ -10,10 +10,18 @@ namespace {
 void keep_vigil(Tick& planned, const Pace& pace, int64_t now) {
   Vigil& vigil = planned.vigil;
   const auto repeated = std::ranges::find_first_of(planned.updates, vigil.sent);
+  // Each move back would clear Slurm's reason, and the job would borrow again.
+  const auto refused = std::ranges::find_if(planned.queue.waiters, [](const Waiter& waiter) {
+    return waiter.job->borrows && waiter.obstacle == Obstacle::slurm_reason;
+  });
   vigil.sent = planned.updates;
   if (repeated != planned.updates.end()) {
     vigil.stand_aside(fmt::format("an update of job {} had no effect", repeated->job), pace, now);
-  } else if (planned.gates.in_the_way.empty()) {
+  } else if (refused != planned.queue.waiters.end()) {
+    vigil.stand_aside(
+        fmt::format("Slurm will not let job {} borrow ({})", refused->id, refused->job->reason),
+        pace, now);
+  } else if (planned.gates.in_the_way.empty() && planned.holds.borrowers.empty()) {
     vigil.room_since = 0;
   } else {
     vigil.time_starts(planned.queue, planned.schedule, pace, now);
@@ -24,6 +32,9 @@ void stand_back(Tick& planned) {
   planned.holds = {};
   planned.updates.clear();
   planned.gates.open_now();
+  for (const Waiter& waiter : planned.queue.waiters) {
+    if (waiter.job->borrows) planned.updates.push_back(change_of_loan(*waiter.job));
+  }
 }
 
 }  // namespace
@@ -39,12 +50,15 @@ Tick tick(const Policy& policy, const Pool& pool, const Snapshot& snapshot,
   // 3 to 5. Start what fits, reserve room for the first job that does not, and backfill.
   Schedule schedule = make_schedule(queue, ranking, now);
   Tick planned{std::move(queue), std::move(schedule)};
-  // 6. Hold: shut the gates, and let the right jobs through.
+  // 6. Lend idle nodes to the jobs that are left.
+  planned.offer = offer_to(pool, snapshot);
+  lend(planned.queue, ranking, planned.offer, now, planned.schedule);
+  // 7. Hold: shut the gates, and let the right jobs through.
   if (planned.queue.is_watched) planned.holds = choose_holds(planned.queue, planned.schedule);
   planned.gates = choose_gates(planned.queue, planned.holds.level, snapshot, pace);
   planned.updates =
       job_updates(policy, planned.queue, planned.holds, planned.gates.in_the_way, now);
-  // 7. Stand aside if the plan is not coming true. An empty queue makes a fresh start.
+  // 8. Stand aside if the plan is not coming true. An empty queue makes a fresh start.
   if (vigil && !planned.queue.waiters.empty()) planned.vigil = *vigil;
   if (planned.queue.is_watched) keep_vigil(planned, pace, now);
   if (!planned.queue.is_watched || planned.vigil.stands_aside(now)) stand_back(planned);

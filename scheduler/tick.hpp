@@ -5,6 +5,7 @@
 
 #include "scheduler/gates.hpp"
 #include "scheduler/holds.hpp"
+#include "scheduler/lending.hpp"
 #include "scheduler/vigil.hpp"
 
 namespace nodeslot {
@@ -13,6 +14,7 @@ namespace nodeslot {
 struct Tick {
   Queue queue;
   Schedule schedule;
+  Offer offer = {};
   Holds holds = {};
   Gates gates = {};
   std::vector<JobUpdate> updates = {};  // the most urgent first

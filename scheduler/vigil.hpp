@@ -1,5 +1,5 @@
 // Whether a pool's plan is coming true. While it is not, the watcher *stands aside*: it opens the
-// pool's gates and changes no job, so that the pool is under a plain cap.
+// pool's gates and only takes back loans, so that the pool is under a plain cap.
 #pragma once
 
 #include "scheduler/planner.hpp"

@@ -100,6 +100,23 @@ std::vector<Share> read_shares(const Field& field) {
   return shares;
 }
 
+Borrow read_borrow(const Field& field, const Pool& pool) {
+  if (!field.is_map_of({"max_nodes", "max_time", "keep_free"})) return {};
+  if (!pool.max_nodes) field.problem("a pool with no cap has nothing to borrow; give it max_nodes");
+  const auto ceiling = field.required("max_nodes", std::to_string(2 * pool.size()));
+  const auto time = field.required("max_time", "9h");
+  const Borrow borrow{read_count(ceiling, 1, kMaxNodeCount).value_or(0),
+                      time ? read_time(*time) : 0,
+                      read_count(field.optional("keep_free"), 0, kMaxNodeCount).value_or(0)};
+  if (ceiling && borrow.max_nodes != 0 && borrow.max_nodes <= pool.size()) {
+    ceiling->problem(fmt::format("it counts the pool's own {} too, so it must be more than that",
+                                 counted(pool.size(), "node")));
+  }
+  if (time && borrow.max_time % 60 != 0)
+    time->expected("whole minutes, as Slurm's time limits are");
+  return borrow;
+}
+
 HetJobs read_het_jobs(const Field& field) {
   if (field.node().text == "refuse") return HetJobs::refuse;
   if (field.node().text != "allow") field.expected("allow or refuse");
@@ -113,7 +130,7 @@ void read_pool(const Field& field, int version, Policy& policy) {
   pool.name = checked_name(field, field.key(), kOwnNames);
   if (field.is_map_of({"partitions", "account", "parent_account", "max_nodes", "max_gpus",
                        "windows", "order", "protect_after", "tie_break", "het_jobs", "mode",
-                       "timeout", "shares", "tiers"})) {
+                       "timeout", "shares", "borrow", "tiers"})) {
     const auto partitions = field.required("partitions", "[gpu]");
     for (const Field& item : partitions ? partitions->items() : std::vector<Field>{}) {
       const std::string name = read_name(item, kSystemNames);
@@ -153,6 +170,7 @@ void read_pool(const Field& field, int version, Policy& policy) {
     if (const auto het_jobs = field.optional("het_jobs")) pool.het_jobs = read_het_jobs(*het_jobs);
     if (const auto timeout = field.optional("timeout")) pool.timeout = read_time(*timeout);
     if (const auto shares = field.optional("shares")) pool.shares = read_shares(*shares);
+    if (const auto borrow = field.optional("borrow")) pool.borrow = read_borrow(*borrow, pool);
     if (const auto mode = field.optional("mode"))
       pool.mode = mode->word<Mode>().value_or(pool.mode);
   }

@@ -72,6 +72,8 @@ void update_job(JobUpdate change) {
   address_job(update, change.job);
   work_round_quirks(change, update);
   if (change.licences) update.licenses = change.licences->data();
+  if (change.qos) update.qos = change.qos->data();
+  if (change.time_limit) update.time_limit = static_cast<uint32_t>(*change.time_limit / 60);
   if (change.begin_time) update.begin_time = *change.begin_time;
   if (change.site_factor)
     update.site_factor = static_cast<uint32_t>(NICE_OFFSET + *change.site_factor);

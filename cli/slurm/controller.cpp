@@ -71,7 +71,10 @@ Node node_of(const node_info_t& info) {
                counts_memory ? static_cast<int64_t>(info.real_memory) : INT32_MAX * int64_t{1024},
                gpus_in(view(info.gres))},
       .features = split(view(info.features)),
-      .gpu_types = gpu_types_in(view(info.gres))};
+      .gpu_types = gpu_types_in(view(info.gres)),
+      .is_at_hand = (info.node_state &
+                     (NODE_STATE_POWERED_DOWN | NODE_STATE_POWERING_DOWN | NODE_STATE_POWER_DOWN |
+                      NODE_STATE_COMPLETING | NODE_STATE_RES | NODE_STATE_NO_RESPOND)) == 0};
 }
 
 // Slurm shows a hidden cloud node to whoever names it, and keeps a FUTURE one hidden.

@@ -93,7 +93,11 @@ Job job_of(const slurm_job_info_t& info) {
   job.submit_host = view(info.alloc_node);
   job.partitions = view(info.partition);
   job.account = view(info.account);
-  job.qos = view(info.qos);
+  const std::string_view qos = view(info.qos);
+  const std::string_view stem = qos.substr(0, qos.size() - kBorrowSuffix.size());
+  job.borrows = qos.ends_with(kBorrowSuffix) && split_qos_name(stem);
+  job.qos = job.borrows ? stem : qos;
+  job.has_node_range = info.max_nodes > info.num_nodes && info.max_nodes < NO_VAL;
   job.licences = view(info.licenses);
   job.gate_has_lapsed = job.state == Job::State::pending &&
                         with_renewed_gate(job.licences, info) != job.licences &&

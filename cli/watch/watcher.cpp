@@ -7,6 +7,7 @@
 #include "cli/status/find_pools.hpp"
 #include "cli/status/metrics.hpp"
 #include "cli/watch/reservations.hpp"
+#include "scheduler/job_updates.hpp"
 
 namespace nodeslot {
 namespace {
@@ -21,15 +22,22 @@ std::string describe(const Tick& planned, int64_t now) {
                      join(planned.gates.shut, ", "));
 }
 
-// Release 0.2 hid the jobs deep in a queue from Slurm, by a later begin time.
-void free_parked_jobs(const Snapshot& snapshot) {
+// What no tick would undo: the loans of a pool that has left the policy, and the begin times by
+// which release 0.2 parked the jobs deep in a queue.
+void free_forgotten_jobs(const Policy& policy, const Snapshot& snapshot) {
   size_t freed = 0;
   for (const Job& job : snapshot.jobs) {
-    if (job.state != Job::State::pending || job.eligible_time <= snapshot.now ||
-        !split_qos_name(job.qos) ||
-        job.record().value_or(Record{}).old_watch_note("parked_until") != job.eligible_time)
+    const auto names = job.state == Job::State::pending ? split_qos_name(job.qos) : std::nullopt;
+    if (!names) continue;
+    const Pool* pool = policy.pool_named(names->pool);
+    if (job.borrows && (pool == nullptr || pool->tier_named(names->tier) == nullptr)) {
+      update_job(change_of_loan(job));
+    } else if (job.eligible_time > snapshot.now && job.record().value_or(Record{}).old_watch_note(
+                                                       "parked_until") == job.eligible_time) {
+      update_job({job.id, std::nullopt, snapshot.now});
+    } else {
       continue;
-    update_job({job.id, std::nullopt, snapshot.now});
+    }
     if (++freed == kMaxUpdatesPerPool) return;
   }
 }
@@ -98,7 +106,7 @@ void Watcher::look_after_pools(Snapshot& snapshot, int64_t began) {
     for (const std::string& line : windows_.keep(policy_, snapshot))
       fmt::print(stderr, "{}\n", line);
   });
-  log_.attempt("parked jobs", [&] { free_parked_jobs(snapshot); });
+  log_.attempt("forgotten jobs", [&] { free_forgotten_jobs(policy_, snapshot); });
 }
 
 void Watcher::look_after(const Pool& pool, const Snapshot& snapshot, int64_t began) {

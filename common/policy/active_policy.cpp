@@ -65,6 +65,11 @@ Pool parse_pool(const Json& json) {
             .max_gpus = whole_if_there(json, "max_gpus"),
             .het_jobs = named<HetJobs>(json.value("het_jobs", "allow")),
             .timeout = whole_if_there(json, "timeout")};
+  if (json.contains("borrow")) {
+    const Json& borrow = json.at("borrow");
+    pool.borrow = {whole(borrow, "max_nodes"), whole(borrow, "max_time"),
+                   whole(borrow, "keep_free")};
+  }
   if (json.contains("shares")) {
     auto& shares = pool.shares.emplace();
     for (const Json& share : list(json, "shares")) {
@@ -233,6 +238,11 @@ std::string format_active_policy(const Policy& policy) {
     if (pool.order != Order::jobs) added["order"] = name_of(pool.order);
     if (pool.het_jobs != HetJobs::allow) added["het_jobs"] = name_of(pool.het_jobs);
     if (pool.max_gpus) added["max_gpus"] = *pool.max_gpus;
+    if (const auto& borrow = pool.borrow) {
+      added["borrow"] = {{"max_nodes", borrow->max_nodes},
+                         {"max_time", borrow->max_time},
+                         {"keep_free", borrow->keep_free}};
+    }
     if (pool.timeout) added["timeout"] = *pool.timeout;
     if (pool.shares) added["shares"] = Json::array();
     for (const Share& share : pool.shares.value_or(std::vector<Share>{}))

@@ -71,6 +71,9 @@ struct Tier {
   bool max_nodes_is_percent = false;
   QosSettings qos;
   std::optional<uint32_t> max_gpus = {};
+
+  // Slurm counts a tier's own limits for each QoS, so a second one would double them.
+  [[nodiscard]] bool may_borrow() const { return !max_nodes && !max_gpus && qos.empty(); }
 };
 
 // Nothing means no cap.
@@ -95,6 +98,13 @@ struct Share {
   double weight = 1;
 };
 
+// How far a pool may go above its cap, on idle nodes.
+struct Borrow {
+  uint32_t max_nodes = 0;
+  uint32_t max_time = 0;  // the longest time limit of a job that borrows, in seconds
+  uint32_t keep_free = 0;
+};
+
 struct Pool {
   std::string name;
   Strings partitions;
@@ -113,7 +123,15 @@ struct Pool {
   HetJobs het_jobs = HetJobs::allow;
   std::optional<uint32_t> timeout = {};  // CI's, in seconds, for a job that states none
   std::optional<std::vector<Share>> shares = {};
+  std::optional<Borrow> borrow = {};  // only with max_nodes
 
+  // The LimitFactor of its borrow QoS, and what that makes of a limit. Slurm truncates the product.
+  [[nodiscard]] double borrow_factor() const {
+    return (borrow.value_or(Borrow{}).max_nodes + 0.5) / std::max(size(), 1U);
+  }
+  [[nodiscard]] int64_t borrowers_limit(int64_t limit) const {
+    return static_cast<int64_t>(static_cast<double>(limit) * borrow_factor());
+  }
   // That of the first share that matches, else 1.
   [[nodiscard]] double weight_of(std::string_view repository) const;
   [[nodiscard]] const Tier* tier_named(std::string_view tier) const;
@@ -156,6 +174,9 @@ struct Policy {
 };
 
 std::string qos_name(std::string_view pool, std::string_view tier);
+
+// After a tier's QoS, it names the one in which that tier's jobs borrow.
+constexpr std::string_view kBorrowSuffix = "-borrow";
 
 struct PoolAndTier {
   std::string_view pool;

@@ -64,7 +64,7 @@ TEST(Loop, TheWatcherDoesNoHarm) {
         "a drain was lost to a fault", "nodes idled for a patience",
         "the watcher died with a job held", "a bump was taken back",
         "a change of the gates was refused", "an update was refused", "an update was ignored",
-        "an update was half applied", "an update was slow"}) {
+        "an update was half applied", "an update was slow", "a job ran above the cap"}) {
     EXPECT_GT(total[situation], 0) << situation;
   }
 }
@@ -87,6 +87,12 @@ TEST(Loop, EachCheckCatchesATickThatIsBroken) {
   });
   expect_caught("a site factor is wrong", Fault::none, [](Tick& tick) {
     for (JobUpdate& update : tick.updates) update.admin_comment.reset();
+  });
+  expect_caught("a job borrowed while another user waited", Fault::none, [](Tick& tick) {
+    for (const Waiter& waiter : tick.queue.waiters) {
+      if (waiter.may_borrow && !waiter.job->borrows)
+        tick.updates.push_back({.job = waiter.id, .qos = kQos[kBorrowers].name});
+    }
   });
   expect_caught("a cap is passed", Fault::none, [](Tick& tick) {
     for (Turn& turn : tick.schedule.turns) turn.verdict = Verdict::starts;

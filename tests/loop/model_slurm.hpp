@@ -19,11 +19,12 @@ struct Qos {
   uint32_t cap;      // on its own jobs' nodes
   uint32_t ceiling;  // on the account's nodes, when one of its jobs starts
 };
-constexpr uint32_t kCap = 8, kOthers = 3;
-constexpr std::array<Qos, 4> kQos{{{"ns-gpu-release", 3, kCap, kCap},
+constexpr uint32_t kCap = 8, kCeiling = 11, kOthers = 3, kBorrowers = 4;
+constexpr std::array<Qos, 5> kQos{{{"ns-gpu-release", 3, kCap, kCap},
                                    {"ns-gpu-pr", 2, 6, kCap},
                                    {"ns-gpu-default", 1, 4, kCap},
-                                   {"normal", 2, 99, 99}}};
+                                   {"normal", 2, 99, 99},
+                                   {"ns-gpu-release-borrow", 0, 99, kCeiling}}};
 
 struct ModelJob : Job {
   uint32_t in_qos = 0;  // an index into kQos
@@ -82,7 +83,7 @@ struct ModelSlurm {
       for (const uint32_t node : other.nodes) free &= ~(1U << node);
     }
     for (const Keep& keep : keeps) {
-      if (now >= keep.end_time || now + job.time_limit.value_or(0) <= keep.start_time) continue;
+      if (now >= keep.end_time || now + job.time_limit.value_or(1) <= keep.start_time) continue;
       if (view != View::truth && !keep.is_listed) continue;
       for (const uint32_t node : keep.nodes) free &= ~(1U << node);
     }
@@ -92,7 +93,7 @@ struct ModelSlurm {
   // Why a plain cap would not start the job now, or null.
   [[nodiscard]] const char* obstacle(const ModelJob& job, View view = View::truth) const {
     const Qos& qos = kQos[job.in_qos];
-    if (view != View::drained) {
+    if (view != View::drained && job.is_ci()) {
       if (in_use() + job.min_nodes > qos.ceiling) return "AssocGrpNodeLimit";
       if (in_use(job.in_qos) + job.min_nodes > qos.cap) return "MaxNodePerAccount";
     }
@@ -157,7 +158,7 @@ struct ModelSlurm {
 
   void set_factor(ModelJob& job, int64_t factor) {
     job.site_factor = factor;
-    job.priority = kQos[job.in_qos].priority * 100'000 + factor;
+    job.priority = std::max<int64_t>(kQos[job.in_qos].priority * 100'000 + factor, 1);
     wake();
   }
 
@@ -166,6 +167,11 @@ struct ModelSlurm {
     ModelJob* job = find(change.job);
     if (job == nullptr || !job->waits()) return;
     if (fields > 0) job->admin_comment = change.admin_comment.value_or(job->admin_comment);
+    if (change.qos) {
+      job->in_qos = std::ranges::find(kQos, *change.qos, &Qos::name) - kQos.begin();
+      job->borrows = job->in_qos == kBorrowers;
+      set_factor(*job, job->site_factor);
+    }
     if (fields > 1) job->eligible_time = change.begin_time.value_or(job->eligible_time);
     if (fields > 2) job->licences = change.licences.value_or(job->licences);
     if (fields > 3) set_factor(*job, change.site_factor.value_or(job->site_factor));
@@ -188,6 +194,8 @@ struct ModelSlurm {
       seen.cluster.partitions[0].nodes.insert(node);
     }
     std::ranges::copy_if(keeps, std::back_inserter(seen.reservations), &Keep::is_listed);
+    for (uint32_t node = 0; node < size; ++node)
+      seen.cluster.nodes[node].is_at_hand = (free_for({}, View::shown) >> node & 1U) != 0;
     if (lease) seen.reservations.push_back(*lease);
     seen.limits = {{.name = "ci", .most = kCap, .accounts = {"ci"}}};
     for (const Qos& qos : kQos) {

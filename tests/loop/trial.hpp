@@ -12,6 +12,9 @@ namespace nodeslot::loop {
 constexpr int64_t kTick = 5, kLease = 120, kPatience = 70, kLowestLift = 8009, kHighestLift = 8208;
 constexpr int64_t kSlowestUpdate = 20, kOverrun = 15, kBump = 2'100'000'000;
 
+// Half of the trials lend. A borrower's site factor takes it to the floor.
+constexpr int64_t kMaxTime = 200, kKeepFree = 1, kFloor = -kBump;
+
 // Even `none` has epilogs, delays, cancelled jobs, and other users' jobs and listed reservations.
 enum class Fault : uint8_t { none, stuck, refused, ignored, half, slow, killed, bumped, all };
 
@@ -35,6 +38,10 @@ class Trial {
     pool.tiers = {{"release", {}, 3}, {"pr", {}, 2, 6}, {"default", {}, 1, 4}};
     pool.order = order;
     pool.protect_after = draw(30, 300);
+    if (seed / 18 % 2 == 0) {
+      pool.borrow = {kCeiling, kMaxTime, kKeepFree};
+      slurm.size += 4;
+    }
     policy.pools = {pool};
   }
 
@@ -95,7 +102,7 @@ class Trial {
   }
 
   void submit_run(int64_t count, bool is_ci) {
-    const uint32_t qos = is_ci ? draw(0, 2) : kOthers;
+    const uint32_t qos = !is_ci ? kOthers : policy.pools[0].borrow && one_in(2) ? 0 : draw(0, 2);
     Record record{.pool = "gpu"};
     record.identity[Claim::run_id] = std::to_string(last_id_);
     ModelJob job;
@@ -161,19 +168,25 @@ class Trial {
   void check_intent() {
     std::array<uint32_t, kQos.size()> added{};
     uint32_t total = slurm.in_use();
+    uint32_t lent = 0;  // Slurm tries borrowers last
     for (const ModelJob& job : slurm.jobs) {
       if (!job.waits()) continue;
       const bool may_be_lifted = !intent_.is_settled || contains(intent_.let_through, job.id);
       note("broken: a site factor is wrong",
            job.site_factor != job.own_factor &&
+               !(job.site_factor == kFloor && (job.borrows || !intent_.is_settled)) &&
                (!may_be_lifted || job.site_factor < kLowestLift || job.site_factor > kHighestLift));
       if (!intent_.is_settled || !contains(intent_.starts, job.id)) continue;
       const Qos& qos = kQos[job.in_qos];
-      total += job.min_nodes;
+      (job.borrows ? lent : total) += job.min_nodes;
       added[job.in_qos] += job.min_nodes;
-      note("broken: a cap is passed",
-           total > qos.ceiling || slurm.in_use(job.in_qos) + added[job.in_qos] > qos.cap);
+      note("broken: a cap is passed", total + (job.borrows ? lent : 0) > qos.ceiling ||
+                                          slurm.in_use(job.in_qos) + added[job.in_qos] > qos.cap);
     }
+    const auto has_loan = [&](const ModelJob& job) { return job.borrows; };
+    note("broken: too few nodes are left free", intent_.is_settled && any_waiter(has_loan) &&
+                                                    std::popcount(slurm.free_for({}, View::shown)) <
+                                                        total + lent - slurm.in_use() + kKeepFree);
     note(fault_ == Fault::none ? "broken: it stood aside with no fault"
                                : "it stood aside for a tick",
          intent_.stands_aside);
@@ -187,12 +200,25 @@ class Trial {
                                                : "a drain gave way to another job");
   }
 
+  // The promise to other users. Its two ticks need a watcher that Slurm obeys.
+  void check_loan(const ModelJob& job) {
+    note("a job ran above the cap", slurm.in_use() > kCap);
+    note("broken: the wrong job borrowed", job.time_limit > kMaxTime || job.qos != kQos[0].name);
+    note("broken: a job borrowed while another user waited",
+         fault_ == Fault::none && !is_down_ && slurm.in_use() > kCap &&
+             any_waiter([&](const ModelJob& theirs) {
+               return !theirs.is_ci() && slurm.now > theirs.submit_time + 2 * kTick;
+             }));
+  }
+
   void check_starts() {
     const ModelJob* drained_for = slurm.find(drain_);
     for (const ModelJob& job : slurm.jobs) {
       if (job.start_time != slurm.now || !job.is_ci()) continue;
       idle_ = allowance_ = 0;
-      note("broken: a cap is passed", slurm.in_use() > kQos[job.in_qos].ceiling);
+      note("broken: a cap is passed",
+           slurm.in_use() - slurm.in_use(kBorrowers) > kCap || slurm.in_use() > kCeiling);
+      if (job.borrows) check_loan(job);
       if (note("a drain started its job", job.id == drain_)) drain_ = 0;
       // The gates leave higher tiers free, and any of a job's likes may go in its place.
       note("broken: a smaller job took a drain's room",

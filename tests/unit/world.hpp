@@ -137,6 +137,7 @@ class World : public testing::Test {
 
   void update(const JobUpdate& update) {
     Job& one = job(update.job);
+    if (update.qos) one.borrows = update.qos->ends_with(kBorrowSuffix);
     one.licences = update.licences.value_or(one.licences);
     one.admin_comment = update.admin_comment.value_or(one.admin_comment);
     one.eligible_time = update.begin_time.value_or(one.eligible_time);

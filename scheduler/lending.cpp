@@ -1,0 +1,77 @@
+#include "scheduler/lending.hpp"
+
+#include <array>
+
+namespace nodeslot {
+namespace {
+
+// A reason that is not known here counts as one that nodes would cure.
+bool would_start_on_free_nodes(const Job& job, int64_t now) {
+  constexpr std::array kNoNodeCures = {"Limit",          "Grp",           "Max",
+                                       "Licenses",       "Invalid",       "NotAllowed",
+                                       "BadConstraints", "PartitionDown", "PartitionInactive",
+                                       "PartitionConfig"};
+  return job.state == Job::State::pending && job.priority != 0 && !job.has_dependency &&
+         job.eligible_time <= now && std::ranges::none_of(kNoNodeCures, [&](const char* part) {
+           return job.reason.find(part) != std::string::npos;
+         });
+}
+
+}  // namespace
+
+LoanBar bar_to_borrowing(const Pool& pool, const Tier& tier, const Job& job) {
+  if (!pool.borrow) return LoanBar::pool;
+  if (!tier.may_borrow()) return LoanBar::tier;
+  // Slurm moves an array whole, and gives a range as many nodes as it can.
+  if (job.array_id != 0) return LoanBar::array;
+  if (job.het_id != 0) return LoanBar::het;
+  if (job.has_node_range) return LoanBar::node_range;
+  // The QoS's MaxWall lets such a job pass.
+  if (!job.time_limit) return LoanBar::no_time_limit;
+  return *job.time_limit > pool.borrow->max_time ? LoanBar::time_limit : LoanBar::none;
+}
+
+Offer offer_to(const Pool& pool, const Snapshot& snapshot) {
+  if (!pool.borrow) return {};
+  const Layout& cluster = snapshot.cluster;
+  NodeSet idle = cluster.nodes_of(pool.partitions);
+  Strings overlapping;
+  for (const Partition& partition : cluster.partitions) {
+    if (std::ranges::any_of(partition.nodes, [&](uint32_t node) { return idle.contains(node); }))
+      overlapping.push_back(partition.name);
+  }
+  Offer offer;
+  for (const Job& job : snapshot.jobs) {
+    if (job.state == Job::State::running || job.is_completing) {
+      for (const uint32_t node : job.nodes) idle.erase(node);
+    } else if (offer.rival == 0 && job.account != pool.account &&
+               would_start_on_free_nodes(job, snapshot.now)) {
+      const Strings asked = split(job.partitions);
+      if (std::ranges::find_first_of(asked, overlapping) != asked.end()) offer.rival = job.id;
+    }
+  }
+  std::erase_if(idle, [&](uint32_t node) {
+    return !cluster.is_up(node) || cluster.nodes[node].busy || !cluster.nodes[node].is_at_hand;
+  });
+  offer.spare = static_cast<int64_t>(idle.size()) - pool.borrow->keep_free;
+  return offer;
+}
+
+void lend(const Queue& queue, const Ranking& ranking, Offer offer, int64_t now,
+          Schedule& schedule) {
+  const Pool& pool = *queue.pool;
+  if (!pool.borrow || !queue.is_watched || offer.rival != 0 || offer.spare <= 0) return;
+  // Slurm multiplies each of the account's limits, so a window lowers the ceiling too.
+  Capacity with_loans = queue.capacity;
+  for (uint32_t meter = 0; meter < queue.model().meters.size(); ++meter) {
+    const Limit& limit = queue.model().meters[meter].limit;
+    if (!limit.is_on_account_of(pool) || limit.resource == Resource::jobs) continue;
+    int64_t most = pool.borrowers_limit(limit.most);
+    if (limit.resource == Resource::nodes)
+      most = std::min(most, with_loans.used(meter) + offer.spare);
+    with_loans.limit_borrowers(meter, most);
+  }
+  add_borrowers(queue, ranking, with_loans, now, schedule);
+}
+
+}  // namespace nodeslot
