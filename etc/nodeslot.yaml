@@ -11,6 +11,8 @@ pools:
     account: ci-h100      # created by apply; it carries the pool's cap
     max_nodes: 8          # leave out where CI owns the whole partition
     order: runs           # the watcher puts small workflow runs first; or jobs
+    timeout: 6h           # the workflows' timeout-minutes, which a wait in Slurm uses up
+    shares: {example/engine: 2}  # when others wait too, twice the nodes of any other repository
     mode: observe         # records decisions and changes nothing; then switch to enforce
 
 # The first match wins. Only `user` is authenticated: a workflow can forge the rest.

@@ -108,6 +108,27 @@ std::string start_order(const Pool& pool) {
          slurms;
 }
 
+void check_run_keys(const Pool& pool, Findings& findings) {
+  if (pool.order == Order::runs) {
+    if (pool.timeout || !pool.enforced()) return;
+    return findings.add(Level::warning, "no-timeout",
+                        fmt::format("pool {} lets small runs pass large ones and states no "
+                                    "time-out, so a large run can wait until CI cancels it",
+                                    pool.name),
+                        "set `timeout` on the pool to the workflows' timeout-minutes: GitHub's "
+                        "default is `timeout: 6h`");
+  }
+  for (const auto& [key, is_set] : {std::pair("timeout", pool.timeout.has_value()),
+                                    std::pair("shares", pool.shares.has_value())}) {
+    if (!is_set) continue;
+    findings.add(
+        Level::warning, "idle-key",
+        fmt::format("pool {} has `order: jobs`, so its `{}` does not change who goes first",
+                    pool.name, key),
+        "set `order: runs` on the pool, or remove the key");
+  }
+}
+
 void check_pool_order(const Site& site, const Pool& pool, Findings& findings) {
   const Noise noise = noise_in(site, pool);
   const bool tier_holds = check_tier_order(site, pool, findings);
@@ -194,6 +215,7 @@ uint64_t qos_weight_possible(const Site& site) {
 }
 
 void check_order(const Site& site, Findings& findings) {
+  for (const Pool& pool : site.policy.pools) check_run_keys(pool, findings);
   const Config& config = site.cluster.config;
   if (config.text("PriorityType") != "priority/multifactor") {
     findings.add(

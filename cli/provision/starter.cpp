@@ -51,7 +51,7 @@ std::string starter_tiers(const Site& site, const QosSettings& carried) {
   const uint64_t top = top_qos_priority(site);
   const uint64_t step = top > 1 ? std::clamp<uint64_t>(top / 3, 1, INT32_MAX / 3) : 100;
   return fmt::format(
-      "  - {{name: push, when: {{event: [push, release]}}, priority: {0}{3}}}\n"
+      "  - {{name: push, when: {{event: [push, release, merge_group]}}, priority: {0}{3}}}\n"
       "  - {{name: pr, when: {{event: pull_request}}, priority: {1}{3}}}\n"
       "  - {{name: default, priority: {2}{3}}}\n",
       3 * step, 2 * step, step, carried.empty() ? "" : ", " + qos_line(carried));
@@ -101,6 +101,7 @@ std::string starter_policy(const Site& site, const Strings& runner_users,
                       "    max_nodes: {}  # of {}; a guess, which `nodeslot report` will test\n",
                       guess, nodes);
     if (own.caps.gpus) text += carried_line(fmt::format("max_gpus: {}", *own.caps.gpus));
+    text += "    timeout: 6h  # GitHub's default timeout-minutes; lower it if your workflows do\n";
     text += "    mode: observe  # records decisions and changes nothing; then switch to enforce\n";
     if (own.qos == common) continue;
     text += "    tiers:  # its own, since the runner users have other limits here\n";

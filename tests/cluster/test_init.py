@@ -24,6 +24,8 @@ def test_init_writes_an_observing_policy_and_lines_that_suit_the_site(slurm_conf
     text = apply(POLICY_FILE.read_text().replace("mode: observe", "mode: enforce")).stdout
     assert "a lower tier can overtake" not in text and "shrinks" not in text
     assert job(sbatch("-H", "-p", "GPU-long", env=github(PR)))["QOS"] == "ns-gpu-pr"
+    assert job(sbatch("-H", env=github({**PR, "GITHUB_EVENT_NAME": "merge_group"})))["QOS"] == "ns-gpu-push"
+    assert {pool["timeout"] for pool in written["pools"].values()} == {"6h"} and "time-out" not in text
     assert nodeslot_json("status")["pools"][1]["partitions"] == ["gpu", "GPU-long"]
 
 

@@ -70,7 +70,8 @@ def test_the_schema_and_the_pages_have_the_parsers_keys(check, path, definition,
 
 @pytest.mark.parametrize("path", ["version", "runner_users", "max_score", "priority_offset", "pools.h100.partitions", "pools.h100.account",
                                   "pools.h100.parent_account", "pools.h100.max_nodes", "pools.h100.protect_after", "pools.h100.tie_break",
-                                  "pools.h100.mode", "pools.h100.order", "tiers.1.name", "tiers.1.priority", "tiers.1.max_nodes", "tiers.1.when.ref",
+                                  "pools.h100.mode", "pools.h100.order", "pools.h100.timeout", "pools.h100.shares",
+                                  "tiers.1.name", "tiers.1.priority", "tiers.1.max_nodes", "tiers.1.when.ref",
                                   "tiers.1.when.nodes", "tiers.1.qos"])
 def test_the_schema_and_the_parser_agree_on_values(check, path):
     for value in [None, 0, 1, "1", 2, 3, 1.5, 2000, "50%", "101%", "2-8", "90s", "never", "larger", "observe", "runs", "Bad Name", [], ["a", "b"], {"MaxWall": 5}]:

@@ -169,8 +169,24 @@ TEST(Checks, Order) {
        [](Site& s) {
          configure(s, "PriorityWeightAge", "500");
          s.policy.pools[0].order = Order::runs;
+         s.policy.pools[0].timeout = 3600;
        },
        {"warning order-runs", "warning order-score", "warning order-tie-break"}},
+      {"runs, and no time-out",
+       [](Site& s) { s.policy.pools[0].order = Order::runs; },
+       {"warning no-timeout"}},
+      {"the same, observed",
+       [](Site& s) {
+         s.policy.pools[0].order = Order::runs;
+         s.policy.pools[0].mode = Mode::observe;
+       },
+       {}},
+      {"jobs, with the keys of runs",
+       [](Site& s) {
+         s.policy.pools[0].timeout = 3600;
+         s.policy.pools[0].shares.emplace();
+       },
+       {"warning idle-key", "warning idle-key"}},
       {"fair share with one user",
        [](Site& s) { configure(s, "PriorityWeightFairShare", "500"); },
        {}},
@@ -201,6 +217,7 @@ TEST(Checks, TheWeightLeavesRoomForTheWatchersLift) {
 TEST(Checks, TheOrderOfRunsIsGivenWithAndWithoutTheWatcher) {
   Site site = applied_site();
   site.policy.pools[0].order = Order::runs;
+  site.policy.pools[0].timeout = 3600;
   Findings findings;
   check_order(site, findings);
   EXPECT_EQ(findings.all.at(0).message,

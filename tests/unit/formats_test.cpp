@@ -79,8 +79,8 @@ TEST(PolicyFormats, APolicyThatUsesNothingNewIsWrittenAsVersion1) {
 }
 
 TEST(PolicyFormats, EachActiveFixtureIsPublishedAsItIs) {
-  for (const char* name :
-       {"active-v1.json", "active-v1-runs.json", "active-v2.json", "active-v2-het.json"}) {
+  for (const char* name : {"active-v1.json", "active-v1-runs.json", "active-v2.json",
+                           "active-v2-het.json", "active-v1-shares.json"}) {
     EXPECT_EQ(format_active_policy(parse_active_policy(fixture(name))),
               nlohmann::json::parse(fixture(name)).dump(1) + "\n");
   }
@@ -112,6 +112,16 @@ TEST(PolicyFormats, HetJobsDefaultsByVersionAndOnlyRefuseNeedsFormat2) {
   EXPECT_EQ(policy.pools[1].het_jobs, HetJobs::refuse_if_miscounted);
   policy.pools[0].het_jobs = HetJobs::refuse_if_miscounted;
   EXPECT_EQ(active_format_of(policy), 1);
+}
+
+TEST(PolicyFormats, ATimeOutAndSharesOpenWholeAndInTheirOrder) {
+  const Policy policy = parse_active_policy(fixture("active-v1-shares.json"));
+  const Pool& pool = policy.pools.at(0);
+  EXPECT_EQ(pool.timeout, 6 * 3600);
+  EXPECT_EQ(pool.weight_of("acme/web-shop"), 3);
+  EXPECT_EQ(pool.weight_of("acme/engine"), 0.5);
+  EXPECT_EQ(pool.weight_of("other/engine"), 1);
+  EXPECT_TRUE(policy.pools.at(1).shares.value().empty());
 }
 
 TEST(PoolNote, NamesTheOrderOnlyIfItIsRuns) {
