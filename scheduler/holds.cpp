@@ -59,7 +59,7 @@ void add_successors(const Queue& queue, std::span<const Turn> turns, Holds& hold
 
 }  // namespace
 
-Holds choose_holds(const Queue& queue, const Schedule& schedule) {
+Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
   Holds holds;
   const std::span<const Turn> turns = schedule.turns;
   const auto reserved = std::ranges::find(turns, Verdict::reserved, &Turn::verdict);
@@ -75,6 +75,12 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule) {
     }
     if (turn->verdict == Verdict::starts) {
       holds.starting.push_back(turn->waiter);
+      // Before a new run takes room that has been kept, let it show its size.
+      const bool is_arriving = queue.pool->order == Order::runs && reserved != turns.end() &&
+                               waiter.may_be_held && !turn->borrows &&
+                               has_gate(waiter.job->licences) &&
+                               now - waiter.job->submit_time < kSubmissionBurst;
+      if (!is_arriving) holds.in_order.push_back(turn->waiter);
       if (turn->borrows) holds.borrowers.push_back(turn->waiter);
     } else if (!waiter.may_be_held ||
                (turn->verdict == Verdict::set_aside && turn < reserved && !holds.level)) {
@@ -83,7 +89,6 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule) {
       holds.unordered.push_back(turn->waiter);
     }
   }
-  holds.in_order = holds.starting;
   if (reserved != turns.end()) add_successors(queue, {reserved, turns.end()}, holds);
   return holds;
 }

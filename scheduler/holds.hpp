@@ -19,6 +19,6 @@ struct Holds {
   Indexes unordered;
 };
 
-Holds choose_holds(const Queue& queue, const Schedule& schedule);
+Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now);
 
 }  // namespace nodeslot

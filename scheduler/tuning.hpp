@@ -29,6 +29,9 @@ constexpr size_t kMaxRecentJobs = 20'000;
 // A node that has been completing for longer has hung, and no room is kept to wait for it.
 constexpr int64_t kLongestEpilog = 600;
 
+// A sweep looks like a small run while a launcher's loop is still submitting it.
+constexpr int64_t kSubmissionBurst = 3;
+
 // Jobs let through early: enough to keep a pool full from one tick to the next.
 constexpr size_t kMaxSuccessors = 32;
 // Keeps a tick's RPCs bounded. What is left over waits for the next tick.

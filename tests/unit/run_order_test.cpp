@@ -161,6 +161,19 @@ TEST_F(RunOrder, JobsWithinTheirRepositorysShareGoFirstInTheirTier) {
   EXPECT_THAT(plan().order(), ElementsAre(engine[0], engine[1], flood, engine[2], lower));
 }
 
+TEST_F(RunOrder, ASweepThatIsStillBeingSubmittedDoesNotTakeTheRoomThatIsKept) {
+  run(submit("release", 2, 10, 1));
+  const Job& large = submit("release", 8, 5, 2);
+  tick();
+  const Job& first = submit("release", 1, 0, 3);
+  tick();
+  EXPECT_THAT(std::pair(large.licences, has_gate(first.licences)), testing::Pair("", true));
+  world.now += 3;
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first.id, large.id));
+  for (int i = 0; i < 47; ++i) submit("release", 1, 2, 3);
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(large.id));
+}
+
 TEST_F(RunOrder, TheForecastFollowsThePlan) {
   ended(1, 100);
   run(submit("release", 8, 40, 1));
