@@ -81,10 +81,12 @@ def spawn(*args, user=None, env=None, log=subprocess.DEVNULL):
 
 
 def wait_for(condition, seconds=45):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.1)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still false after {seconds} s"
+        # Most of the suite's processor time goes on asking.
+        time.sleep(min(0.1 + waited / 5, 0.5))
     return value
 
 
