@@ -1,6 +1,7 @@
 // The hooks, which the loader calls. They run under slurmctld's job, node and partition locks, from
 // 23.02 on several threads at once, so they take no Slurm lock and look up no user.
 #include <cerrno>
+#include <ctime>
 
 #include "common/host/plugin_build.h"
 #include "common/policy/probe.hpp"
@@ -43,6 +44,7 @@ int answer_probe(const job_desc_msg_t& probe, char** message) noexcept {
     if (loaded && nodeslot::view(probe.comment).empty()) {
       state.policy = loaded->text;
       state.vigils = std::move(watcher.vigils);
+      state.zone = nodeslot::local_zone(std::time(nullptr));
     }
     state.claims_came_by_spank = nodeslot::has_forwarded_probe_claim(probe);
     state.refusals = nodeslot::recent_refusals(probe.user_id, nodeslot::view(probe.comment));

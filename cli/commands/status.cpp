@@ -15,13 +15,17 @@ int64_t waited(const Wait& wait, int64_t now) {
   return std::max<int64_t>(now - wait.waiter.since, 0);
 }
 
-std::string bar(uint32_t used, uint32_t whole) {
-  constexpr uint64_t kWidth = 20;
+std::string oldest_wait(const Usage& usage) {
+  return usage.oldest_wait > 0 ? format_duration(usage.oldest_wait) : "-";
+}
+
+std::string bar(double used, double whole) {
+  constexpr size_t kWidth = 20;
   // Rounded so that only none looks empty and only all looks full.
-  const uint64_t filled = used == 0 ? 0
-                          : used >= whole
-                              ? kWidth
-                              : std::clamp<uint64_t>(kWidth * used / whole, 1, kWidth - 1);
+  const size_t filled = used == 0 ? 0
+                        : used >= whole
+                            ? kWidth
+                            : std::max<size_t>(static_cast<size_t>(kWidth * used / whole), 1);
   return fmt::format("[{}{}]", std::string(filled, '#'), std::string(kWidth - filled, '.'));
 }
 
@@ -33,7 +37,7 @@ Table usage_table(const PoolStatus& pool) {
     table.rows.push_back({name, bar(usage.in_use, whole), std::to_string(usage.in_use),
                           usage.cap ? std::to_string(*usage.cap) : "-",
                           std::to_string(usage.running), std::to_string(usage.waiting),
-                          usage.oldest_wait > 0 ? format_duration(usage.oldest_wait) : "-", gate});
+                          oldest_wait(usage), gate});
   };
   add("(pool)", pool.usage, "");
   for (const TierStatus& tier : pool.tiers)
@@ -41,24 +45,38 @@ Table usage_table(const PoolStatus& pool) {
   return table;
 }
 
-std::string claim_cell(const std::optional<Record>& record, Claim name) {
+std::string cut_short(const std::string& text) {
   constexpr size_t kShown = 60;
-  if (!record || record->identity[name].empty()) return "-";
-  const std::string& text = record->identity[name];
-  return text.size() > kShown ? text.substr(0, kShown) + "..." : text;
+  return text.empty() ? "-" : text.size() > kShown ? text.substr(0, kShown) + "..." : text;
+}
+
+std::string claim_cell(const std::optional<Record>& record, Claim name) {
+  return cut_short(record ? record->identity[name] : "");
+}
+
+Table shares_table(const PoolStatus& pool, size_t count) {
+  Table table{{"REPOSITORY", "USE", "NODES", "SHARE", "RUNNING", "WAITING", "OLDEST WAIT"}};
+  for (size_t i = 0; i < count; ++i) {
+    const auto& [name, id, usage, use] = pool.repositories[i];
+    const auto [share, nodes] = use.value_or(RepositoryUse{});
+    table.rows.push_back({cut_short(name), bar(nodes, share), in_tenths(nodes),
+                          use ? in_tenths(share) : "-", std::to_string(usage.running),
+                          std::to_string(usage.waiting), oldest_wait(usage)});
+  }
+  return table;
 }
 
 Table runs_table(const PoolStatus& pool, size_t count) {
   Table table{{"RUN", "REPOSITORY", "WORKFLOW", "NODES", "RUNNING", "WAITING", "OLDEST WAIT"}};
   for (size_t i = 0; i < count; ++i) {
-    const auto& [job, usage] = pool.runs[i];
+    const auto& [job, origin, usage] = pool.runs[i];
     const auto record = job->record();
     const bool has_run = record && !record->identity[Claim::run_id].empty();
     table.rows.push_back({has_run ? claim_cell(record, Claim::run_id) : "job " + job->label,
                           claim_cell(record, Claim::repository),
                           claim_cell(record, Claim::workflow), std::to_string(usage.in_use),
                           std::to_string(usage.running), std::to_string(usage.waiting),
-                          usage.oldest_wait > 0 ? format_duration(usage.oldest_wait) : "-"});
+                          oldest_wait(usage)});
   }
   return table;
 }
@@ -78,6 +96,7 @@ Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
                           std::string(cause_name(wait.cause))
                               .append(wait.waiter.is_bumped ? " (bumped)"
                                       : wait.is_protected   ? " (protected)"
+                                      : wait.is_urgent()    ? " (urgent)"
                                                             : ""),
                           claim(Claim::repository), claim(Claim::run_id), claim(Claim::ref)});
   }
@@ -110,15 +129,15 @@ void print_pool(const PoolStatus& pool, bool all, int64_t now) {
              styled("Pool " + printable(settings.name), Style::bold), counted(pool.nodes, "node"),
              printable(join(settings.partitions)), pool.down, pool.idle, remarks(pool),
              usage_table(pool).aligned());
-  if (settings.order == Order::runs && !pool.runs.empty()) {
-    const size_t runs = all ? pool.runs.size() : std::min(pool.runs.size(), kQueueHead / 2);
-    fmt::print("\n{}", runs_table(pool, runs).aligned());
-    if (runs < pool.runs.size()) fmt::print("and {} more\n", pool.runs.size() - runs);
-  }
-  const size_t shown = all ? pool.queue.size() : std::min(pool.queue.size(), kQueueHead);
-  if (shown > 0) fmt::print("\n{}", queue_table(pool, shown, now).aligned());
-  if (shown < pool.queue.size())
-    fmt::print("and {} more; --all lists them\n", pool.queue.size() - shown);
+  const auto print = [&](size_t rows, size_t head, const auto& table_of) {
+    const size_t shown = all ? rows : std::min(rows, head);
+    if (shown > 0) fmt::print("\n{}", table_of(pool, shown).aligned());
+    if (shown < rows) fmt::print("and {} more; --all lists them\n", rows - shown);
+  };
+  if (settings.shares) print(pool.repositories.size(), kQueueHead / 2, shares_table);
+  if (settings.order == Order::runs) print(pool.runs.size(), kQueueHead / 2, runs_table);
+  print(pool.queue.size(), kQueueHead,
+        [&](const PoolStatus& one, size_t count) { return queue_table(one, count, now); });
 }
 
 OutputJson usage_json(const std::string& name, const Usage& usage) {
@@ -138,7 +157,7 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   auto record = job.record();
   OutputJson json = OutputJson::object();
   auto& fields = json.get_ref<OutputJson::object_t&>();
-  fields.reserve(14);
+  fields.reserve(15);
   fields.emplace_back("job", job.label);
   fields.emplace_back("name", job.name);
   fields.emplace_back("tier", pool.tiers[wait.tier].name);
@@ -147,6 +166,7 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   fields.emplace_back("cause", cause_name(wait.cause));
   fields.emplace_back("protected", wait.is_protected);
   fields.emplace_back("bumped", wait.waiter.is_bumped);
+  fields.emplace_back("urgent", wait.is_urgent());
   fields.emplace_back("score", record ? OutputJson(record->score) : OutputJson());
   fields.emplace_back("run_url", or_null(record ? run_url(record->identity) : std::nullopt));
   for (const Claim claim : {Claim::repository, Claim::workflow, Claim::run_id, Claim::ref}) {
@@ -157,7 +177,21 @@ OutputJson wait_json(const PoolStatus& pool, const Wait& wait, int64_t now) {
   return json;
 }
 
-OutputJson run_json(const RunStatus& run) {
+OutputJson group_json(const Usage& usage) {
+  OutputJson json = usage_json("", usage);
+  for (const char* key : {"name", "cap", "gpus_in_use", "gpu_cap"}) json.erase(key);
+  return json;
+}
+
+OutputJson repository_json(const Repository& one) {
+  OutputJson json = {{"repository", one.name.empty() ? OutputJson() : OutputJson(one.name)},
+                     {"share", one.use ? OutputJson(one.use->share) : OutputJson()},
+                     {"share_used", one.use ? OutputJson(one.use->running) : OutputJson()}};
+  json.update(group_json(one.usage));
+  return json;
+}
+
+OutputJson run_json(const Group& run) {
   const Identity identity = run.job->record().value_or(Record{}).identity;
   OutputJson json = OutputJson::object();
   for (const Claim claim :
@@ -165,8 +199,7 @@ OutputJson run_json(const RunStatus& run) {
     json[std::string(claim_name(claim))] =
         identity[claim].empty() ? OutputJson() : OutputJson(identity[claim]);
   }
-  json.update(usage_json("", run.usage));
-  for (const char* key : {"name", "cap", "gpus_in_use", "gpu_cap"}) json.erase(key);
+  json.update(group_json(run.usage));
   return json;
 }
 
@@ -187,8 +220,11 @@ OutputJson pool_json(const PoolStatus& pool, int64_t now) {
        {"tiers", OutputJson::array()},
        {"queue", OutputJson::array()},
        {"order", name_of(pool.pool->order)},
-       {"runs", OutputJson::array()}});
-  for (const RunStatus& run : pool.runs) json["runs"].push_back(run_json(run));
+       {"runs", OutputJson::array()},
+       {"repositories", OutputJson::array()}});
+  for (const Repository& one : pool.repositories)
+    json["repositories"].push_back(repository_json(one));
+  for (const Group& run : pool.runs) json["runs"].push_back(run_json(run));
   for (const TierStatus& tier : pool.tiers) {
     json["tiers"].emplace_back(usage_json(tier.name, tier.usage))["gate_closed"] = tier.gate_closed;
   }

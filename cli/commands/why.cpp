@@ -59,14 +59,19 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
     json["replaced_qos"] = or_null(replaced(*answer.job, &Record::replaced_qos));
     if (answer.pool == nullptr) continue;
     const Wait& wait = answer.pool->queue[answer.position];
-    json.update({{"cause", cause_name(wait.cause)},
-                 {"pool", answer.pool->pool->name},
-                 {"tier", answer.pool->tiers[wait.tier].name},
-                 {"nodes", wait.waiter.nodes},
-                 {"jobs_ahead", wait.jobs_ahead},
-                 {"protected", wait.is_protected},
-                 {"bumped", wait.waiter.is_bumped},
-                 {"estimated_start", or_null(answer.estimated_start)}});
+    json.update(
+        {{"cause", cause_name(wait.cause)},
+         {"pool", answer.pool->pool->name},
+         {"tier", answer.pool->tiers[wait.tier].name},
+         {"nodes", wait.waiter.nodes},
+         {"jobs_ahead", wait.jobs_ahead},
+         {"protected", wait.is_protected},
+         {"bumped", wait.waiter.is_bumped},
+         {"urgent", wait.is_urgent()},
+         {"behind_share", answer.pool->is_behind_share(wait)},
+         {"expected_to_time_out", answer.is_expected_to_time_out},
+         {"window_end", or_null(answer.window_end != kNever ? answer.window_end : std::nullopt)},
+         {"estimated_start", or_null(answer.estimated_start)}});
   }
   if (options.format == Format::json) print_json({{"jobs", list}}, options.follow ? -1 : 2);
   std::fflush(stdout);

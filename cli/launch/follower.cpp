@@ -40,7 +40,7 @@ class Follower {
         attempt(&Follower::look);
       if (has_ended_ || is_cancelling_) continue;
       if (take_turn(reasons_)) ask_for_reasons();
-      for (const std::string& line : explainer_.take_news(waiting_)) tell_front(line);
+      tell_reasons();
     } while (!has_ended_ || is_finishing_a_cancel());
     attempt(&Follower::sum_up);
     // A whole workflow run may be cancelled at once, and its jobs need the allowance.
@@ -142,6 +142,15 @@ class Follower {
     if (!waiting_.empty()) explainer_.ask_about(waiting_);
     // Some launchers hang after a refusal.
     if (live_.empty()) attempt(&Follower::report_refusals);
+  }
+
+  void tell_reasons() {
+    for (const auto& [line, least_wait] : explainer_.take_news(waiting_)) {
+      tell_front(line);
+      if (least_wait == 0 || !is_too_long(jobs_.queue_seconds() + least_wait)) continue;
+      tell_front(std::string(kWaitedTooLongLine) +
+                 "a job waits for the end of a window, which is later than --max-wait allows");
+    }
   }
 
   void report_refusals() {

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "common/base/duration.hpp"
 #include "scheduler/forecast.hpp"
 
 namespace nodeslot {
@@ -32,25 +33,47 @@ Answer answer_for(const Job& job, const LivePools& live) {
        ""}};
 }
 
-void add_estimates(std::vector<Answer>& answers, const LivePools& live) {
-  std::map<const PoolStatus*, std::map<uint32_t, int64_t>> starts;
-  for (Answer& answer : answers) {
-    // Until one of the pool's jobs has ended, there is nothing to go by.
-    if (answer.pool == nullptr || !answer.pool->estimates.knows_any()) continue;
-    const auto [in_pool, fresh] = starts.try_emplace(answer.pool);
-    if (fresh)
-      in_pool->second =
-          forecast_starts(answer.pool->tick.queue, answer.pool->estimates, live.snapshot().now);
-    const auto start = in_pool->second.find(answer.pool->queue[answer.position].waiter.id);
-    if (start == in_pool->second.end()) continue;
-    answer.estimated_start = start->second;
-    std::string& countdown = answer.text.countdown;
-    countdown.append(countdown.empty() ? "" : " ")
-        .append(describe_estimate(start->second - live.snapshot().now));
+void add_outlook(Answer& answer, std::optional<int64_t> estimated_start, int64_t now) {
+  const auto say = [&text = answer.text.countdown](const std::string& sentence) {
+    text += (text.empty() ? "" : " ") + sentence;
+  };
+  const Wait& wait = answer.pool->queue[answer.position];
+  const Waiter& waiter = wait.waiter;
+  answer.estimated_start = estimated_start;
+  answer.window_end = answer.pool->window_end(wait, now);
+  const int64_t start = estimated_start.value_or(answer.window_end.value_or(now));
+  if (estimated_start) {
+    say(start <= now
+            ? "Estimated start: any moment."
+            : fmt::format("Estimated start: in about {}, if no job that goes first arrives.",
+                          format_duration(start - now)));
+  } else if (answer.window_end && start != kNever) {
+    say(fmt::format("It cannot start for another {}.", format_duration(start - now)));
   }
+  const int64_t length = wait.turn.is_guess ? 0 : wait.turn.length;
+  const bool starts_late = start > waiter.since + waiter.max_wait;
+  answer.is_expected_to_time_out = starts_late || start + length > waiter.since + waiter.timeout;
+  if (!answer.is_expected_to_time_out) return;
+  say(fmt::format("It is expected to time out: it has {} in all to {}.",
+                  format_duration(starts_late ? waiter.max_wait : waiter.timeout),
+                  starts_late ? "start" : "wait and run"));
 }
 
 }  // namespace
+
+void add_outlooks(std::vector<Answer>& answers, int64_t now) {
+  std::map<const PoolStatus*, std::map<uint32_t, int64_t>> forecasts;
+  for (Answer& answer : answers) {
+    if (answer.pool == nullptr) continue;
+    const auto [forecast, fresh] = forecasts.try_emplace(answer.pool);
+    auto& starts = forecast->second;
+    // Until one of the pool's jobs has ended, there is nothing to go by.
+    if (fresh && answer.pool->estimates.knows_any())
+      starts = forecast_starts(answer.pool->tick.queue, answer.pool->estimates, now);
+    const auto start = starts.find(answer.pool->queue[answer.position].waiter.id);
+    add_outlook(answer, start != starts.end() ? std::optional(start->second) : std::nullopt, now);
+  }
+}
 
 std::vector<const Job*> select_jobs(const Snapshot& snapshot,
                                     const std::function<bool(const Job&)>& is_wanted) {
@@ -74,7 +97,7 @@ std::vector<Answer> changed_answers(const std::vector<const Job*>& jobs, const L
     if (std::exchange(said[job->id], answer.text.facts) != answer.text.facts)
       news.push_back(std::move(answer));
   }
-  add_estimates(news, live);
+  add_outlooks(news, live.snapshot().now);
   return news;
 }
 

@@ -14,7 +14,12 @@ struct Answer {
   const PoolStatus* pool = nullptr;  // null unless it waits in one
   size_t position = 0;
   std::optional<int64_t> estimated_start = {};
+  std::optional<int64_t> window_end = {};  // it cannot start sooner; may be kNever
+  bool is_expected_to_time_out = false;
 };
+
+// Adds, for the jobs that wait in a pool, when they will start and whether that is in time.
+void add_outlooks(std::vector<Answer>& answers, int64_t now);
 
 // In order of id. A het job waits as one, so only its first wanted component is given.
 std::vector<const Job*> select_jobs(const Snapshot& snapshot,

@@ -24,7 +24,7 @@ void or_warn(std::string_view loss, Action action) {
 void LivePools::ask_the_plugin(const LocalConfig& config) {
   const auto plugin = probe_plugin(config);
   control_ = plugin ? Control{!plugin->digest, plugin->watched_until >= snapshot_.now, true,
-                              parse_vigils(plugin->vigils)}
+                              parse_vigils(plugin->vigils), plugin->zone}
                     : Control{false, !snapshot_.shut_gates.empty(),
                               silent_plugin_.is_active(snapshot_.jobs)};
   or_warn("the caps shown are the last known",

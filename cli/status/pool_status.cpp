@@ -38,7 +38,8 @@ class StatusReader {
       count_wait(wait.waiter, status_.usage);
       count_wait(wait.waiter, status_.tiers[shown_at_[wait.waiter.tier]].usage);
     }
-    group_by_run();
+    status_.runs = group_by(&Origin::run);
+    list_repositories();
   }
 
  private:
@@ -91,6 +92,7 @@ class StatusReader {
     NodeSet in_pool;
     for (const Job& job : snapshot_.jobs) {
       if (job.state != Job::State::running || job.account != pool_.account) continue;
+      running_[job.id] = &job;
       in_pool.insert(job.nodes.begin(), job.nodes.end());
       status_.usage.gpus_in_use += job.resources.gpus;
     }
@@ -106,25 +108,33 @@ class StatusReader {
     }
   }
 
-  void group_by_run() {
+  [[nodiscard]] std::vector<Group> group_by(uint64_t Origin::*key) const {
+    std::vector<Group> groups;
     std::map<uint64_t, size_t> places;
-    const auto run_of = [&](Origin origin, const Job* job) -> Usage& {
-      const auto [at, fresh] = places.try_emplace(origin.run, status_.runs.size());
-      if (fresh) status_.runs.push_back({job, {}});
-      return status_.runs[at->second].usage;
+    const auto group_of = [&](const Origin& origin, const Job* job) -> Usage& {
+      const auto [at, fresh] = places.try_emplace(origin.*key, groups.size());
+      if (fresh) groups.push_back({job, origin, {}});
+      return groups[at->second].usage;
     };
     for (const Wait& wait : status_.queue)
-      count_wait(wait.waiter, run_of(wait.waiter.origin, wait.waiter.job));
-    std::map<uint32_t, const Job*> running;
-    for (const Job& job : snapshot_.jobs) {
-      if (job.state == Job::State::running) running[job.id] = &job;
-    }
+      count_wait(wait.waiter, group_of(wait.waiter.origin, wait.waiter.job));
     std::map<uint64_t, NodeSet> nodes;
     for (const Started& job : queue_.running) {
-      Usage& usage = run_of(job.origin, running.at(job.id));
-      nodes[job.origin.run].insert(job.nodes.begin(), job.nodes.end());
+      Usage& usage = group_of(job.origin, running_.at(job.id));
+      nodes[job.origin.*key].insert(job.nodes.begin(), job.nodes.end());
       ++usage.running;
-      usage.in_use = static_cast<uint32_t>(nodes[job.origin.run].size());
+      usage.in_use = static_cast<uint32_t>(nodes[job.origin.*key].size());
+    }
+    return groups;
+  }
+
+  void list_repositories() {
+    const auto uses = repository_uses(queue_);
+    for (const auto& [job, origin, usage] : group_by(&Origin::repository)) {
+      const auto use = uses.find(origin.repository);
+      status_.repositories.push_back(
+          {job->record().value_or(Record{}).identity[Claim::repository], origin.repository, usage,
+           use != uses.end() ? std::optional(use->second) : std::nullopt});
     }
   }
 
@@ -167,7 +177,7 @@ class StatusReader {
 
   [[nodiscard]] Wait wait_of(const Turn& turn) const {
     const Waiter& waiter = queue_.waiters[turn.waiter];
-    Wait wait{.waiter = waiter, .tier = shown_at_[waiter.tier]};
+    Wait wait{.waiter = waiter, .turn = turn, .tier = shown_at_[waiter.tier]};
     const bool gate_closed = status_.tiers[wait.tier].gate_closed;
     const bool is_gated = gate_closed && has_gate(waiter.job->licences);
     wait.is_protected = gate_closed && (turn.verdict == Verdict::reserved ||
@@ -199,9 +209,29 @@ class StatusReader {
   const Queue& queue_;
   PoolStatus& status_;
   std::vector<size_t> shown_at_;  // by the pool's tiers: the index in status_.tiers
+  std::map<uint32_t, const Job*> running_;
 };
 
 }  // namespace
+
+bool PoolStatus::is_behind_share(const Wait& wait) const {
+  return wait.turn.is_past_share && wait.turn.verdict != Verdict::starts &&
+         std::ranges::any_of(repositories, [&](const Repository& other) {
+           return other.id != wait.waiter.origin.repository && other.use && other.usage.waiting > 0;
+         });
+}
+
+std::optional<int64_t> PoolStatus::window_end(const Wait& wait, int64_t now) const {
+  if (wait.cause != Cause::window || !control.zone) return std::nullopt;
+  const Limit& limit = tick.queue.model().meters[wait.waiter.meter].limit;
+  const int64_t gpus = std::max(wait.waiter.job->resources.gpus,
+                                limit.resource == Resource::gpus ? limit.most + 1 : 0);
+  const auto end =
+      next_time_with(*pool, {wait.waiter.nodes, static_cast<uint32_t>(gpus)}, *control.zone, now);
+  // The watcher is late, or someone has set the cap by hand.
+  if (end && *end <= now) return std::nullopt;
+  return end.value_or(kNever);
+}
 
 std::string_view cause_name(Cause cause) {
   constexpr std::array kNames = {"held",          "dependency",     "begin-time", "over-pool-cap",

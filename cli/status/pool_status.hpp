@@ -2,7 +2,9 @@
 // so the cause of each wait comes from the planner.
 #pragma once
 
+#include "common/policy/windows.hpp"
 #include "scheduler/recent_jobs.hpp"
+#include "scheduler/shares.hpp"
 #include "scheduler/tick.hpp"
 
 namespace nodeslot {
@@ -34,6 +36,7 @@ struct Control {
   bool is_watched = false;
   bool has_plugin = true;  // false while the job_submit plugin is inert or not listed
   Vigils vigils = {};
+  std::optional<Zone> zone = {};  // the controller's
 };
 
 struct Usage {
@@ -60,6 +63,7 @@ struct TierStatus {
 
 struct Wait {
   Waiter waiter;
+  Turn turn;
   Cause cause = Cause::scheduler;
   size_t tier = 0;  // index of the tier whose cap holds it, or else of its first component's
   uint64_t jobs_ahead = 0;
@@ -67,12 +71,24 @@ struct Wait {
   const Job* held_for = nullptr;    // for Cause::gate
   uint32_t held_for_nodes = 0;
   bool is_protected = false;
+
+  [[nodiscard]] bool is_urgent() const {
+    return turn.is_urgent && waiter.obstacle == Obstacle::none;
+  }
 };
 
-// A workflow run that has jobs in the queue.
-struct RunStatus {
+// The jobs of one workflow run, or of one repository.
+struct Group {
   const Job* job = nullptr;  // any of them, for its record
+  Origin origin;
   Usage usage;
+};
+
+struct Repository {
+  std::string name;  // empty for the jobs that name none
+  uint64_t id = 0;   // as in Origin
+  Usage usage;
+  std::optional<RepositoryUse> use;  // if it has a share
 };
 
 // Borrows from the pool and the snapshot.
@@ -93,12 +109,19 @@ struct PoolStatus {
   uint32_t idle = 0;
   std::vector<TierStatus> tiers = {};  // the highest first
   std::vector<Wait> queue = {};        // in start order; the jobs that cannot start come last
-  std::vector<RunStatus> runs = {};    // by their next job; those that only run come last
+  // Each by its next job; those that only run come last.
+  std::vector<Group> runs = {};
+  std::vector<Repository> repositories = {};
 
   // "enforce", "observe" or "disabled".
   [[nodiscard]] std::string_view mode_name() const {
     return control.is_disabled ? "disabled" : name_of(pool->mode);
   }
+  // Whether the job is behind other repositories' jobs, since its own has had its share.
+  [[nodiscard]] bool is_behind_share(const Wait& wait) const;
+  // For a job that waits for a window: when the caps let it in, or kNever. Nothing if that is not
+  // certain.
+  [[nodiscard]] std::optional<int64_t> window_end(const Wait& wait, int64_t now) const;
 };
 
 std::vector<PoolStatus> statuses_of(const Policy& policy, const Snapshot& snapshot,

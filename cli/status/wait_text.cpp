@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "common/base/duration.hpp"
@@ -49,6 +51,36 @@ std::string describe_gate(const Wait& wait, const std::string& tier, const std::
       wait.held_for->label, counted(wait.held_for_nodes, "node"), pool, ahead);
 }
 
+std::string describe_window(const PoolStatus& pool, const Wait& wait, int64_t now) {
+  constexpr std::array kDays = {"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                "Friday", "Saturday", "Sunday"};
+  std::string text = fmt::format(
+      "At this time of the week pool {} is capped at {}, so it waits for the cap to rise.",
+      printable(pool.pool->name), describe_caps(pool.usage));
+  if (const auto end = pool.window_end(wait, now); end == kNever) {
+    text += " The windows leave no time at which it fits.";
+  } else if (end) {
+    const WallTime time = pool.control.zone.value_or(Zone{}).wall_time(*end);
+    text += fmt::format(" The window ends on {} at {:02}:{:02}, by the controller's clock.",
+                        kDays.at(time.weekday), time.minute / 60, time.minute % 60);
+  }
+  return pool.control.is_watched ? text : text + " No watcher is running to raise it.";
+}
+
+// What has moved the job up or down the order.
+std::string describe_rank(const PoolStatus& pool, const Wait& wait) {
+  std::string text = wait.waiter.is_bumped ? " An operator has bumped it to the front." : "";
+  if (wait.is_urgent()) text += " It is urgent, since its time-out draws near.";
+  const auto own =
+      std::ranges::find(pool.repositories, wait.waiter.origin.repository, &Repository::id);
+  if (pool.is_behind_share(wait)) {
+    text +=
+        fmt::format(" Its repository's share of {} nodes is taken, so other repositories go first.",
+                    in_tenths(own->use.value_or(RepositoryUse{}).share));
+  }
+  return text;
+}
+
 std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now) {
   const Wait& wait = pool.queue[position];
   const Job& job = *wait.waiter.job;
@@ -91,10 +123,7 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
       return fmt::format(
           "Pool {} is paused{}. It keeps its place, and waits for `nodeslot resume`.", name,
           pool.pause_reason.empty() ? "" : ": " + printable(pool.pause_reason));
-    case Cause::window:
-      return fmt::format(
-          "At this time of the week pool {} is capped at {}, so it waits for the cap to rise.",
-          name, describe_caps(pool.usage));
+    case Cause::window: return describe_window(pool, wait, now);
     case Cause::stalled:
       return fmt::format(
           "It had room and Slurm did not start it (its reason is {}). `scontrol show job {}` may "
@@ -123,6 +152,8 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
 
 }  // namespace
 
+std::string in_tenths(double nodes) { return fmt::format("{:g}", std::round(nodes * 10) / 10); }
+
 std::string describe_caps(const Usage& usage) {
   Strings caps;
   if (usage.cap) caps.push_back(counted(*usage.cap, "node"));
@@ -135,7 +166,7 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
   WaitText text{fmt::format("Needs {}. {}", counted(wait.waiter.nodes, "node"),
                             describe_cause(pool, position, now)),
                 ""};
-  if (wait.waiter.is_bumped) text.facts += " An operator has bumped it to the front.";
+  text.facts += describe_rank(pool, wait);
   const auto protect_after = pool.pool->protect_after;
   if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none)
     return text;
@@ -160,12 +191,6 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
     }
   }
   return text;
-}
-
-std::string describe_estimate(int64_t seconds_to_start) {
-  if (seconds_to_start <= 0) return "Estimated start: any moment.";
-  return fmt::format("Estimated start: in about {}, if no job that goes first arrives.",
-                     format_duration(seconds_to_start));
 }
 
 std::optional<std::string> run_url(const Identity& identity) {

@@ -18,7 +18,8 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now);
 // Such as "4 nodes and 16 GPUs".
 std::string describe_caps(const Usage& usage);
 
-std::string describe_estimate(int64_t seconds_to_start);
+// "4" or "2.7".
+std::string in_tenths(double nodes);
 
 // Nothing unless the identity is of GitHub's form, since a workflow can put any text there.
 std::optional<std::string> run_url(const Identity& identity);

@@ -21,6 +21,8 @@ std::string format_plugin_state(const PluginState& state) {
                   !spank   ? ""
                   : *spank ? " spank=yes"
                            : " spank=no");
+  if (const auto& zone = state.zone)
+    text += fmt::format(" zone={},{},{}", zone->offset, zone->changes_at, zone->next_offset);
   const auto add_line = [&](std::string_view start, std::string_view value) {
     if (value.empty()) return;
     text.append("\n").append(start);
@@ -46,6 +48,12 @@ std::optional<PluginState> find_plugin_state(std::string_view messages) {
       state.newest_format = static_cast<uint32_t>(parse_whole(value).value_or(1));
     if (key == "policy") state.digest = parse_whole(value);
     if (key == "spank") state.claims_came_by_spank = value == "yes";
+    if (key == "zone") {
+      const auto next = [&] {
+        return static_cast<int64_t>(parse_real(take_until(value, ',')).value_or(0));
+      };
+      state.zone = Zone{next(), next(), next()};
+    }
     if (key == "watched_until")
       state.watched_until = static_cast<int64_t>(parse_whole(value).value_or(0));
   }

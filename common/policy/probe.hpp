@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/text.hpp"
+#include "common/policy/windows.hpp"
 
 namespace nodeslot {
 
@@ -26,8 +26,9 @@ struct PluginState {
   std::optional<bool> claims_came_by_spank = {};  // those of this probe
   Strings refusals = {};  // lately, of the launch that the probe has as its comment
   // For a probe that names no launch, each as one line of JSON:
-  std::string policy = {};  // the active policy
-  std::string vigils = {};  // what the watcher remembers of each pool
+  std::string policy = {};        // the active policy
+  std::string vigils = {};        // what the watcher remembers of each pool
+  std::optional<Zone> zone = {};  // the controller's, which windows go by
 
   bool operator==(const PluginState&) const = default;
 };

@@ -139,7 +139,11 @@ def test_a_window_lowers_the_cap_and_a_larger_job_waits_for_its_end(tmp_path):
     assert run("nodeslot", "plan", env=inside, check=False).returncode == 0
     run("scancel", first)
     running("-N3", "--exclusive", **BIG)
-    assert "pool h100 is capped at 3 nodes, so it waits for the cap to rise" in nodeslot("why", large).stdout
+    [answer] = nodeslot_json("why", large, env=outside)["jobs"]
+    assert "pool h100 is capped at 3 nodes, so it waits for the cap to rise" in answer["text"]
+    assert time.gmtime(answer["window_end"])[3:5] == ((hour + 2) % 24, 0)
+    late = nodeslot("run", "--max-wait=30m", "--", "srun", "-N4", "true", user="gha-release", env=github(RELEASE, outside), check=False)
+    assert late.returncode == 75 and "waits for the end of a window" in late.stderr
 
     run("nodeslot", "watch", "--once", env=outside)
     wait_state(large, "RUNNING")

@@ -1,5 +1,5 @@
 #include "common/policy/pause_note.hpp"
-#include "common/policy/windows.hpp"
+#include "common/policy/probe.hpp"
 #include "world.hpp"
 
 namespace nodeslot {
@@ -37,6 +37,19 @@ TEST_F(Windows, AWindowPastMidnightBelongsToTheDayOnWhichItStarts) {
   EXPECT_EQ(cap_at(1, 11, 4, 59), 4);
   EXPECT_EQ(cap_at(1, 11, 5, 0), 12);
   EXPECT_EQ(cap_at(1, 11, 21, 0), 12);
+}
+
+TEST_F(Windows, AnotherHostCanFollowTheZoneAcrossAChangeOfSummerTime) {
+  pool.windows = {{0b1111111, 20 * 60, 8 * 60, {4, {}}}};
+  constexpr int64_t kChange = 1'806'195'600;  // 01:00 UTC on 28 March 2027
+  const int64_t now = kChange - 7000;
+  const PluginState told{"1", 1, {}, 0, {}, {}, "", "", local_zone(now)};
+  EXPECT_EQ(told.zone, (Zone{3600, kChange, 7200}));
+  setenv("TZ", "EST5", 1);
+  const Zone zone = find_plugin_state(format_plugin_state(told)).value().zone.value();
+  EXPECT_EQ(next_time_with(pool, {5, {}}, zone, now), kChange + int64_t{5} * 3600);
+  EXPECT_EQ(find_plugin_state("nodeslot-state: zone=-18000,7,-14400").value().zone,
+            (Zone{-18000, 7, -14400}));
 }
 
 TEST_F(Windows, AWindowFollowsSummerTime) {

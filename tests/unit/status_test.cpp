@@ -1,5 +1,5 @@
+#include "cli/status/job_answer.hpp"
 #include "cli/status/metrics.hpp"
-#include "cli/status/wait_text.hpp"
 #include "world.hpp"
 
 namespace nodeslot {
@@ -10,18 +10,34 @@ class Status : public World {
  protected:
   PoolStatus status(const Control& control = {.is_watched = true}) {
     policy.pools = {pool};
-    return statuses_of(policy, world, {}, control).front();
+    return statuses_of(policy, world, recent, control).front();
   }
 
   std::string why(const Job& one, const Control& control = {.is_watched = true}) {
     const PoolStatus state = status(control);
     for (size_t i = 0; i < state.queue.size(); ++i) {
       if (state.queue[i].waiter.id != one.id) continue;
-      const WaitText text = describe_wait(state, i, world.now);
-      return std::string(cause_name(state.queue[i].cause)) + ": " + text.facts + text.countdown;
+      std::vector<Answer> answers = {{&one, describe_wait(state, i, world.now), &state, i}};
+      add_outlooks(answers, world.now);
+      return std::string(cause_name(state.queue[i].cause)) + ": " + answers[0].text.in_full();
     }
     return "not in the queue";
   }
+
+  static Job& of(const std::string& repository, Job& one) {
+    Record record = one.record().value();
+    record.identity[Claim::repository] = repository;
+    one.admin_comment = write_record("", record);
+    return one;
+  }
+
+  void jobs_take(int64_t seconds, const std::string& repository) {
+    Identity identity;
+    identity[Claim::repository] = repository;
+    recent.add(9999, world.now, {pool.name, origin_of(identity, kGha, 9999), 8, 0, seconds});
+  }
+
+  RecentJobs recent;
 };
 
 TEST_F(Status, ASharedNodeCountsOnce) {
@@ -94,10 +110,57 @@ TEST_F(Status, StandingAsideShowsInWhyAndInAMetric) {
       why(small, control),
       testing::EndsWith(
           "The watcher stands aside, so smaller jobs can overtake it: jobs have had room for "
-          "70 s, and Slurm has not started job 1.It tries again in 1 min."));
+          "70 s, and Slurm has not started job 1. It tries again in 1 min."));
   EXPECT_THAT(format_metrics({status(control)}, 0),
               HasSubstr("pool_standing_aside{pool=\"h100\"} 1\n"));
   EXPECT_THAT(format_metrics({status()}, 0), HasSubstr("pool_standing_aside{pool=\"h100\"} 0\n"));
+}
+
+TEST_F(Status, EachRepositoryIsShownAgainstItsShare) {
+  pool.order = Order::runs;
+  pool.protect_after = std::nullopt;
+  pool.shares = {{"a/big", 2}};
+  run(of("a/big", submit("release", 8, 20)));
+  const Job& more = of("a/big", submit("release", 1, 10));
+  EXPECT_THAT(why(more), Not(HasSubstr("share")));
+  const Job& small = of("a/small", submit("release", 1, 5));
+  EXPECT_THAT(why(more), HasSubstr("Its repository's share of 5.3 nodes is taken"));
+  EXPECT_THAT(why(small), Not(HasSubstr("share")));
+  const Repository big = status().repositories.at(1);
+  EXPECT_EQ(std::tuple(big.name, big.use.value().running, big.usage.waiting, big.usage.oldest_wait),
+            std::tuple("a/big", 8, 1, 10));
+}
+
+TEST_F(Status, AJobIsToldThatItIsUrgentOrWillTimeOut) {
+  pool.order = Order::runs;
+  pool.timeout = 3600;
+  jobs_take(600, "a/b");
+  run(of("a/b", submit("release", 8, 10)));
+  const Job& urgent = of("a/b", submit("release", 4, 1900));
+  const Job& lost = of("a/b", submit("release", 2, 2900));
+  const Job& fresh = of("a/b", submit("release", 1, 10));
+  EXPECT_THAT(why(urgent), testing::AllOf(HasSubstr("is urgent"), Not(HasSubstr("expected"))));
+  EXPECT_THAT(why(lost), HasSubstr("expected to time out: it has 1 h in all to wait and run."));
+  EXPECT_THAT(why(fresh), Not(testing::ContainsRegex("urgent|expected")));
+}
+
+TEST_F(Status, TheEndOfAWindowIsGivenOnlyIfItIsCertain) {
+  // It is 03:46 on a Friday in UTC.
+  pool.windows = {{0b1111111, 0, 8 * 60, {3, {}}}, {0b1111111, 8 * 60, 9 * 60, {5, {}}}};
+  world.limits.front().most = 3;
+  const Job& four = submit("release", 4);
+  const Job& six = submit("release", 6);
+  const auto hours_east = [](int64_t hours) {
+    return Control{.is_watched = true, .zone = Zone{.next_offset = hours * 3600}};
+  };
+  EXPECT_THAT(why(four, hours_east(2)),
+              testing::EndsWith("ends on Friday at 08:00, by the controller's clock. It cannot "
+                                "start for another 2 h 13 min."));
+  EXPECT_THAT(why(six, hours_east(2)), HasSubstr("at 09:00"));
+  EXPECT_THAT(why(four), testing::EndsWith("waits for the cap to rise."));
+  EXPECT_THAT(why(four, hours_east(12)), testing::EndsWith("waits for the cap to rise."));
+  pool.windows = {{0b1111111, 0, 24 * 60, {3, {}}}};
+  EXPECT_THAT(why(four, hours_east(0)), testing::EndsWith("no time at which it fits."));
 }
 
 }  // namespace nodeslot
