@@ -134,10 +134,10 @@ void add_queue_commands(CommandLine& line, Options& options) {
       ->type_name("FILE");
 
   CLI::App* reap =
-      line.add("reap", "Cancel the current GitHub job's Slurm jobs; runs as the runner user",
+      line.add("reap", "Cancel the current CI job's Slurm jobs; runs as the runner user",
                "nodeslot reap --dry-run", [&] { return run_reap(options.reap); });
   reap->add_flag("--earlier", options.reap.earlier,
-                 "Cancel those of this runner's earlier GitHub jobs instead");
+                 "Cancel those of this runner's earlier CI jobs instead");
   reap->add_flag("--dry-run", options.reap.dry_run, "List them and cancel nothing");
   add_duration(reap, "--timeout", options.reap.timeout,
                "Stop waiting for Slurm after this (default: 30s)");
@@ -181,7 +181,7 @@ void add_view_commands(CommandLine& line, Options& options) {
 
   CLI::App* why = line.add("why", "Say what a job is waiting for", "nodeslot why 1234 --follow",
                            [&] { return run_why(options.why); });
-  why->add_option("JOBID", options.why.job, "The job (default: those of the current GitHub job)");
+  why->add_option("JOBID", options.why.job, "The job (default: those of the current CI job)");
   why->add_flag("-f,--follow", options.why.follow, "Print each change until the job starts");
   add_duration(why, "--interval", options.why.interval,
                "The time between looks at the queue (default: 5s)");

@@ -10,7 +10,7 @@
 #include "cli/launch/protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/io/github.hpp"
+#include "common/claims/environment.hpp"
 #include "front/installed.hpp"
 
 namespace nodeslot {
@@ -41,6 +41,8 @@ bool stderr_is_apart() {
 
 }  // namespace
 
+bool under_ci() { return !read_claims(std::getenv, "")[Claim::ci].empty(); }
+
 void Child::signal(int number) const {
   // The group does not exist until the child has made it.
   if (!leads_a_group || kill(-pid, number) != 0) kill(pid, number);
@@ -48,11 +50,11 @@ void Child::signal(int number) const {
 
 Child start_launcher(char** argv, const sigset_t& mask) {
   std::array<int, 2> ends = {-1, -1};
-  if (under_actions() && stderr_is_apart() && pipe2(ends.data(), O_CLOEXEC) != 0)
+  if (under_ci() && stderr_is_apart() && pipe2(ends.data(), O_CLOEXEC) != 0)
     fail_with_errno("create", "a pipe");
   const FileDescriptor theirs(ends[1]);
   // Someone at a terminal keeps it, and it signals the whole job by itself.
-  const bool leads_a_group = under_actions() || isatty(STDIN_FILENO) == 0;
+  const bool leads_a_group = under_ci() || isatty(STDIN_FILENO) == 0;
   const pid_t pid = fork_child(mask, [&] {
     if (leads_a_group) setsid();
     if (theirs.get() >= 0) dup2(theirs.get(), STDERR_FILENO);
@@ -73,9 +75,11 @@ Child start_follower(const std::string& launch, const std::string& max_wait, con
   const pid_t pid = fork_child(mask, [&]() -> int {
     setsid();
     std::signal(SIGPIPE, SIG_IGN);
-    // At a job's end the runner kills every process that has this, and the follower must be left
-    // to cancel the launcher's jobs then.
-    unsetenv("RUNNER_TRACKING_ID");
+    // At a job's end GitHub's runner and Jenkins kill every process that has these, and the
+    // follower must be left to cancel the launcher's jobs then.
+    for (const char* mark :
+         {"RUNNER_TRACKING_ID", "JENKINS_NODE_COOKIE", "JENKINS_SERVER_COOKIE", "HUDSON_COOKIE"})
+      unsetenv(mark);
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
       dup2(theirs.get(), stream);
     const auto release = installed_slurm_release();

@@ -26,4 +26,6 @@ Child start_follower(const std::string& launch, const std::string& max_wait, con
 // Keeps the stderr of the launcher's background processes open after this process has gone.
 void relay_in_background(const FileDescriptor& channel, const sigset_t& mask);
 
+bool under_ci();
+
 }  // namespace nodeslot

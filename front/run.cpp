@@ -30,6 +30,13 @@ void check_max_wait(const std::string& text) {
     fail("--max-wait takes a time with its unit, such as 90m or 2h, not {}", quote(text));
 }
 
+// So that the watcher knows of it. An outer `run` may give up sooner.
+void export_max_wait(const std::string& text) {
+  const auto outer = parse_duration(value_in(std::getenv, kMaxWaitVariable));
+  if (!text.empty() && (!outer || parse_duration(text) < outer))
+    setenv(kMaxWaitVariable, text.c_str(), 1);
+}
+
 }  // namespace
 
 int run_launcher(std::span<char*> arguments) {
@@ -56,6 +63,7 @@ int run_launcher(std::span<char*> arguments) {
   if (dashes == 0 && rest[0].starts_with('-')) fail("{} is unknown; {}", quote(rest[0]), kUsage);
   const std::string launch = new_launch_id();
   setenv(kLaunchVariable, launch.c_str(), 1);
+  export_max_wait(max_wait);
   return supervise(arguments.last(rest.size() - dashes).data(), launch, max_wait);
 }
 

@@ -12,7 +12,6 @@
 #include "cli/launch/protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
-#include "common/io/github.hpp"
 #include "front/children.hpp"
 #include "front/run_log.hpp"
 
@@ -176,7 +175,7 @@ class Supervisor {
   Signals signals_;
   pid_t parent_ = getppid();
   // A shell starts a background job with SIGINT ignored, and that job is meant to outlive it.
-  bool watches_parent_ = std::signal(SIGINT, SIG_DFL) != SIG_IGN && under_actions();
+  bool watches_parent_ = std::signal(SIGINT, SIG_DFL) != SIG_IGN && under_ci();
   Child launcher_;
   Child follower_;
   std::string unread_;

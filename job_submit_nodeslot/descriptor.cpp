@@ -46,9 +46,21 @@ Claims claims_of(const job_desc_msg_t& job) {
       return parse_claims(std::move(*raw));
     }
   }
-  return parse_claims(read_claims(
-      [&](const char* name) { return find_variable(job.environment, job.env_size, name); },
-      "sbatch"));
+  const auto environment = [&](const char* name) {
+    return find_variable(job.environment, job.env_size, name);
+  };
+  Claims claims = parse_claims(read_claims(environment, "sbatch"));
+  // Where the SPANK plugin is missing, the job around this one may have had a count too.
+  if (claims.parent_job && claims.count_owner == CountOwner::job &&
+      environment(kParentClaimsVariable) == nullptr)
+    claims.count_owner = CountOwner::unsure;
+  return claims;
+}
+
+bool follows_another_plugin() {
+  std::string_view plugins = view(slurm_conf.job_submit_plugins);
+  const std::string_view first = trim(take_until(plugins, ','));
+  return !first.empty() && !first.ends_with("nodeslot");
 }
 
 std::optional<uint32_t> count_hosts(const char* list) {
@@ -84,7 +96,8 @@ Request request_of(const job_desc_msg_t& job) {
           .siblings = {},
           .claims = claims_of(job),
           .follows_a_component = job.het_job_offset != NO_VAL && job.het_job_offset > 0,
-          .slurm_miscounts_het_jobs = kSlurmMiscountsHetJobs};
+          .slurm_miscounts_het_jobs = kSlurmMiscountsHetJobs,
+          .follows_another_plugin = follows_another_plugin()};
 }
 
 // Slurm shows a het job's components to the plugin one by one, in order, on one thread.

@@ -17,8 +17,8 @@ Origin origin_of(const Identity& identity, uint32_t uid, uint32_t job, const Poo
   const std::string& workflow = identity[Claim::workflow];
   const std::string& run = identity[Claim::run_id];
   return {run.empty() ? job
-                      : hash(fmt::format("{}\n{}\n{}\n{}", uid, repository, run,
-                                         identity[Claim::run_attempt])),
+                      : hash(fmt::format("{}\n{}\n{}\n{}\n{}", uid, ci_of(identity), repository,
+                                         run, identity[Claim::run_attempt])),
           repository.empty() && workflow.empty() ? 0 : hash(repository + "\n" + workflow),
           hash(lower(repository)), pool.weight_of(repository)};
 }

@@ -70,10 +70,14 @@ void forward_claims(spank_t spank, std::span<char*> arguments) {
   if (claims == RawClaims{} && names == VariableNames{}) {
     // Other users' jobs stay as they are, but srun may have imported an outer job's claims.
     spank_job_control_unsetenv(spank, kClaimsVariable);
-  } else if (spank_job_control_setenv(spank, kClaimsVariable, encode_claims(claims).c_str(), 1) !=
-             ESPANK_SUCCESS) {
-    slurm_error("nodeslot: cannot forward this job's claims; it will be placed without them");
+    return;
   }
+  const std::string text = encode_claims(claims);
+  // sbatch and salloc show a job its claims, and srun does not.
+  const bool shown =
+      spank_context() != S_CTX_LOCAL || setenv(kParentClaimsVariable, text.c_str(), 1) == 0;
+  if (!shown || spank_job_control_setenv(spank, kClaimsVariable, text.c_str(), 1) != ESPANK_SUCCESS)
+    slurm_error("nodeslot: cannot forward this job's claims; it will be placed without them");
 }
 
 }  // namespace

@@ -75,6 +75,7 @@ void print_as_json(const Explanation& result) {
                  {"nodes", placement->nodes},
                  {"sized_by_declared_count", placement->set_size},
                  {"score", placement->score},
+                 {"claimed_score", or_null(placement->claimed_score)},
                  {"site_factor", placement->site_factor}});
   }
   json["skipped_tiers"] = OutputJson::array();
@@ -104,7 +105,11 @@ void print_text(const Explanation& result) {
                     in_place_of(placement->replaced_qos));
     line("nodes", fmt::format("{}{}", placement->nodes,
                               placement->set_size ? " (set from the declared count)" : ""));
-    line("score", placement->score);
+    line("score", fmt::format("{}{}", placement->score,
+                              placement->claimed_score
+                                  ? fmt::format(" (it claims {}, which is above max_score)",
+                                                *placement->claimed_score)
+                                  : ""));
     line("site factor", placement->site_factor);
   } else if (!decision.refusal) {
     line("untouched", result.is_runner ? "the partition is in no pool"

@@ -82,7 +82,9 @@ void reap_earlier_jobs(const Identity& current, bool dry_run) {
       [&](const Job& job, const Identity& theirs) {
         const std::string& their_id = theirs[Claim::tracking_id];
         if (their_id.empty() || their_id == id) return false;
-        if (contains(ids, their_id)) return true;
+        if (!theirs[Claim::ci].empty() && theirs[Claim::ci] != current[Claim::ci]) return false;
+        // An id that is the whole run's, as in Jenkins, may be in use on another runner.
+        if (contains(ids, their_id) && their_id != theirs[Claim::run_id]) return true;
         // A runner's name is unique only within its repository or organisation.
         return theirs[Claim::runner] == runner &&
                (theirs[Claim::repository] == current[Claim::repository] ||
@@ -100,7 +102,7 @@ int run_reap(const ReapOptions& options) {
   const std::string& id = current[Claim::tracking_id];
   if (id.empty() || (options.earlier && current[Claim::runner].empty())) {
     fmt::print(stderr, "nodeslot: {} is not set, so no job matches\n",
-               identity_variable(id.empty() ? Claim::tracking_id : Claim::runner));
+               variables_of(id.empty() ? Claim::tracking_id : Claim::runner, current[Claim::ci]));
     return 0;
   }
   give_up_after(options.timeout);
@@ -108,9 +110,9 @@ int run_reap(const ReapOptions& options) {
     if (options.earlier) {
       reap_earlier_jobs(current, options.dry_run);
     } else {
-      cancel_matching([&](const Job& /*job*/,
-                          const Identity& theirs) { return theirs[Claim::tracking_id] == id; },
-                      options.dry_run);
+      cancel_matching(
+          [&](const Job& /*job*/, const Identity& theirs) { return is_of_ci_job(theirs, current); },
+          options.dry_run);
     }
   } catch (const Error& error) {
     // A hook that fails would fail the workflow.

@@ -11,13 +11,13 @@
 namespace nodeslot {
 namespace {
 
-bool is_asked_about(const Job& job, const std::string& id, const std::string& tracking_id) {
+bool is_asked_about(const Job& job, const std::string& id, const Identity& current) {
   if (!id.empty()) return is_named_by(job, id);
   const auto record =
       job.uid == getuid() && job.admin_comment.find("tracking_id") != std::string::npos
           ? job.record()
           : std::nullopt;
-  return record && record->identity[Claim::tracking_id] == tracking_id;
+  return record && is_of_ci_job(record->identity, current);
 }
 
 std::optional<std::string> url_of(const Job& job) {
@@ -80,10 +80,10 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
 }  // namespace
 
 int run_why(const WhyOptions& options) {
-  const std::string tracking_id = read_claims(std::getenv, "")[Claim::tracking_id];
-  if (options.job.empty() && tracking_id.empty()) {
-    fail("{} is not set, so this is not a GitHub job; give a job id, as in `nodeslot why 1234`",
-         identity_variable(Claim::tracking_id));
+  const Identity current = parse_claims(read_claims(std::getenv, "")).identity;
+  if (options.job.empty() && current[Claim::tracking_id].empty()) {
+    fail("{} is not set, so this is not a CI job; give a job id, as in `nodeslot why 1234`",
+         variables_of(Claim::tracking_id, current[Claim::ci]));
   }
   // So that it can be started just before a salloc or srun, which blocks.
   const auto patience = std::chrono::steady_clock::now() +
@@ -101,14 +101,13 @@ int run_why(const WhyOptions& options) {
       fmt::print(stderr, "nodeslot: {}\n", error.what());
       continue;
     }
-    const auto jobs = select_jobs(live.snapshot(), [&](const Job& job) {
-      return is_asked_about(job, options.job, tracking_id);
-    });
+    const auto jobs = select_jobs(
+        live.snapshot(), [&](const Job& job) { return is_asked_about(job, options.job, current); });
     if (jobs.empty() && !options.job.empty()) {
       fail("no job {} is in the queue; if it has ended, see sacct", quote(options.job));
     }
     if (jobs.empty() && std::chrono::steady_clock::now() < patience) continue;
-    if (jobs.empty()) fmt::print(stderr, "This GitHub job has no Slurm job in a nodeslot pool.\n");
+    if (jobs.empty()) fmt::print(stderr, "This CI job has no Slurm job in a nodeslot pool.\n");
     const std::vector<Answer> news = changed_answers(jobs, live, said);
     if (!news.empty() || jobs.empty()) print_answers(news, options);
     const auto waits = [](const Job* job) { return job->state == Job::State::pending; };

@@ -189,11 +189,15 @@ void check_known(const Field& item, Key key, const std::string& pattern, const P
     for (const RunnerUser& user : policy.runner_users) known.push_back(user.name);
   } else if (key == Key::pool) {
     for (const Pool& pool : policy.pools) known.push_back(pool.name);
+  } else if (key == Key::ci) {
+    known.assign(kCiNames.begin(), kCiNames.end());
   }
   const auto matches = [&](const std::string& name) { return glob_match(pattern, name); };
   if (known.empty() || std::any_of(known.begin(), known.end(), matches)) return;
   item.problem(fmt::format("{} is not in {}{}", quote(pattern),
-                           key == Key::user ? "runner_users" : "pools",
+                           key == Key::user   ? "runner_users"
+                           : key == Key::pool ? "pools"
+                                              : join(known, ", "),
                            did_you_mean(pattern, known)));
 }
 

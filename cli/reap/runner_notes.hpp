@@ -1,4 +1,4 @@
-// Which GitHub jobs each runner of this Unix user has started. A launcher may rewrite RUNNER_NAME,
+// Which CI jobs each runner of this Unix user has started. A launcher may rewrite RUNNER_NAME,
 // and two runners may share a name, so the name in a job's record is not enough to go by.
 #pragma once
 

@@ -70,12 +70,12 @@ Section heaviest_first(Section section) {
   return section;
 }
 
-// From a ref such as refs/pull/7/merge.
+// From a ref such as refs/pull/7/merge or refs/merge-requests/7/head.
 Row pull_request_key(const JobTotal& job) {
-  constexpr std::string_view kPrefix = "refs/pull/";
   std::string_view ref = job.record().identity[Claim::ref];
-  if (!ref.starts_with(kPrefix)) return {};
-  ref.remove_prefix(kPrefix.size());
+  if (!ref.starts_with("refs/pull/") && !ref.starts_with("refs/merge-requests/")) return {};
+  take_until(ref, '/');
+  take_until(ref, '/');
   const auto number = parse_whole(take_until(ref, '/'));
   if (!number || *number > INT64_MAX) return {};
   return {identity_cell(job, Claim::repository), static_cast<int64_t>(*number)};

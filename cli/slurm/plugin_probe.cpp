@@ -30,6 +30,7 @@ std::optional<PluginState> probe_plugin(const LocalConfig& config, const std::st
        "--comment=" + launch, "--chdir=/", "--export=NONE", "--wrap=true"},
       {{"SBATCH_CLUSTERS", std::nullopt},
        {"SLURM_CLUSTERS", std::nullopt},
+       {"NODESLOT_JOB", std::nullopt},
        {"GITHUB_JOB", std::string(kProbeClaim)}}));
 }
 

@@ -194,6 +194,10 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
 }
 
 std::optional<std::string> run_url(const Identity& identity) {
+  if (const std::string& url = identity[Claim::run_url];
+      url.starts_with("https://") || url.starts_with("http://"))
+    return printable(url);
+  if (ci_of(identity) != kGitHub) return std::nullopt;
   const std::string& repository = identity[Claim::repository];
   const bool plain =
       lower(repository).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-/") ==

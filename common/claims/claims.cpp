@@ -2,7 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <chrono>
+#include <cmath>
+#include <ctime>
 #include <nlohmann/json.hpp>
+
+#include "common/base/duration.hpp"
 
 namespace nodeslot {
 namespace {
@@ -65,8 +70,8 @@ struct LabelReader {
                         parse_error = refuse;
 };
 
-std::optional<Strings> parse_label_list(const std::string& text) {
-  if (!text.starts_with('[')) return split(text);
+std::optional<Strings> parse_label_list(const std::string& text, std::string_view variable) {
+  if (!text.starts_with('[') || variable == kMergeRequestLabels) return split(text);
   LabelReader reader;
   if (!nlohmann::json::sax_parse(text, &reader)) return std::nullopt;
   return std::move(reader.labels);
@@ -79,10 +84,48 @@ void parse_labels(const RawClaims& raw, Claims& claims) {
   if (text == "null") return;
   if (text.size() > claim_limit(Claim::labels)) {
     claims.problems.push_back(too_long(variable, text, Claim::labels));
-  } else if (auto labels = parse_label_list(text)) {
+  } else if (auto labels = parse_label_list(text, variable)) {
     claims.labels = std::move(*labels);
   } else {
     claims.problems.push_back(problem(variable, text, "is not a JSON array of strings"));
+  }
+}
+
+// ISO 8601, with its zone. Not by timegm(), which may read the host's zone files.
+std::optional<int64_t> parse_instant(const std::string& text) {
+  using namespace std::chrono;
+  std::tm parts{};
+  const char* end = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts);
+  if (end == nullptr || *end != '\0') return std::nullopt;
+  const sys_days date = year(parts.tm_year + 1900) / (parts.tm_mon + 1) / parts.tm_mday;
+  const auto time = hours(parts.tm_hour) + minutes(parts.tm_min) + seconds(parts.tm_sec);
+  return (date + time).time_since_epoch().count() - parts.tm_gmtoff;
+}
+
+void parse_deadlines(const RawClaims& raw, Claims& claims) {
+  const auto read = [&](Claim claim, const char* variable, std::string_view unit) {
+    std::optional<uint32_t> seconds;
+    if (raw[claim].empty()) return seconds;
+    if (const double time = parse_duration(raw[claim] + std::string(unit)).value_or(0); time > 0) {
+      seconds = static_cast<uint32_t>(std::ceil(time));
+    } else {
+      claims.problems.push_back(problem(variable, raw[claim],
+                                        unit.empty()
+                                            ? "is not a time with its unit (such as 90m or 6h)"
+                                            : "is not a number of seconds"));
+    }
+    return seconds;
+  };
+  claims.max_wait = read(Claim::max_wait, kMaxWaitVariable, "");
+  // A bare number could be GitHub's minutes or GitLab's seconds.
+  claims.timeout = raw[Claim::timeout].empty() ? read(Claim::job_timeout, "CI_JOB_TIMEOUT", "s")
+                                               : read(Claim::timeout, "NODESLOT_TIMEOUT", "");
+  const std::string& start = raw[Claim::job_started_at];
+  if (start.empty()) return;
+  claims.timeout_from = parse_instant(start);
+  if (!claims.timeout_from) {
+    claims.problems.push_back(
+        problem("CI_JOB_STARTED_AT", start, "is not a time such as 2026-01-31T16:47:55Z"));
   }
 }
 
@@ -96,14 +139,17 @@ Client parse_client(std::string_view name) {
 
 Claims parse_claims(RawClaims raw) {
   Claims claims;
+  const std::string ci = raw[Claim::ci];
   for (size_t i = 0; i < kIdentityCount; ++i) {
     const auto claim = static_cast<Claim>(i);
     if (raw[claim].size() > claim_limit(claim)) {
-      claims.problems.push_back(too_long(identity_variable(claim), raw[claim], claim));
+      claims.problems.push_back(too_long(variables_of(claim, ci), raw[claim], claim));
     } else {
       claims.identity[claim] = std::move(raw[claim]);
     }
   }
+  claims.identity[Claim::ci] = std::string(ci_of(claims.identity));
+  parse_deadlines(raw, claims);
   parse_node_count(raw, claims);
   parse_labels(raw, claims);
   if (const std::string& text = raw[Claim::score]; !text.empty()) {
@@ -116,11 +162,21 @@ Claims parse_claims(RawClaims raw) {
   }
   claims.launch = std::move(raw[Claim::launch]);
   claims.client = parse_client(raw[Claim::client]);
-  claims.in_job = !raw[Claim::in_job].empty();
+  if (!raw[Claim::in_job].empty() && raw[Claim::count_owner] != kOwnCount) {
+    claims.count_owner =
+        raw[Claim::count_owner] == kUnsureCount ? CountOwner::unsure : CountOwner::parent;
+  }
   if (const auto id = parse_whole(raw[Claim::in_job]); id && *id <= UINT32_MAX) {
     claims.parent_job = static_cast<uint32_t>(*id);
   }
   return claims;
+}
+
+std::optional<uint32_t> timeout_at(const Claims& claims, int64_t now) {
+  // The CI server's clock may be ahead of ours.
+  const int64_t passed = std::max<int64_t>(now - claims.timeout_from.value_or(now), 0);
+  if (!claims.timeout || passed >= *claims.timeout) return std::nullopt;
+  return *claims.timeout - static_cast<uint32_t>(passed);
 }
 
 }  // namespace nodeslot

@@ -4,13 +4,16 @@
 #include <optional>
 #include <string>
 
-#include "common/claims/environment.hpp"
+#include "common/claims/ci_systems.hpp"
 
 namespace nodeslot {
 
 constexpr uint32_t kMaxNodeCount = 1'000'000;
 
 enum class Client : uint8_t { unknown, sbatch, salloc, srun };
+
+// Whose the node count is, in a job that another job submits.
+enum class CountOwner : uint8_t { job, parent, unsure };
 
 struct Claims {
   Identity identity;
@@ -19,9 +22,13 @@ struct Claims {
   double score = 0;
   Strings labels;
   Client client = Client::unknown;
-  bool in_job = false;
+  CountOwner count_owner = CountOwner::job;
   std::optional<uint32_t> parent_job;
   std::string launch;
+  // In seconds.
+  std::optional<uint32_t> timeout;
+  std::optional<int64_t> timeout_from;  // a Unix time; nothing means the submission
+  std::optional<uint32_t> max_wait;
 
   // What is wrong with a malformed explicit count. Apart, since it can refuse a job.
   std::string count_problem;
@@ -30,6 +37,21 @@ struct Claims {
 };
 
 Claims parse_claims(RawClaims raw);
+
+// What is left of the time-out. Nothing if it has passed, since then it does not bind this job.
+std::optional<uint32_t> timeout_at(const Claims& claims, int64_t now);
+
+// Older releases knew only GitHub, and did not say so.
+inline std::string_view ci_of(const Identity& identity) {
+  if (!identity[Claim::ci].empty()) return identity[Claim::ci];
+  return identity == Identity{} ? "" : kGitHub;
+}
+
+// Whether the current CI job submitted the job with that record. An older controller drops `ci`.
+inline bool is_of_ci_job(const Identity& recorded, const Identity& current) {
+  return recorded[Claim::tracking_id] == current[Claim::tracking_id] &&
+         (recorded[Claim::ci].empty() || recorded[Claim::ci] == current[Claim::ci]);
+}
 
 // Whether a job that claims this launch is from that `nodeslot run`, or from one inside it.
 inline bool is_of_launch(std::string_view claimed, std::string_view launch) {

@@ -24,27 +24,34 @@ enum class Claim : uint8_t {
   job,
   runner,
   tracking_id,
+  ci,
+  run_url,
   // Values that the controller parses.
   node_count,
   prefill_nodes,
   decode_nodes,
   score,
   labels,
+  timeout,
+  job_timeout,     // CI_JOB_TIMEOUT
+  job_started_at,  // CI_JOB_STARTED_AT
+  max_wait,
   // Where a value came from, so that a warning can name the variable.
   node_count_variable,
   score_variable,
   labels_variable,
   client,
-  in_job,  // SLURM_JOB_ID
-  launch,  // which `nodeslot run` wraps the client
+  in_job,       // SLURM_JOB_ID
+  count_owner,  // inside a job: kOwnCount, kUnsureCount, or unset for an inherited one
+  launch,       // which `nodeslot run` wraps the client
 };
-constexpr size_t kIdentityCount = static_cast<size_t>(Claim::tracking_id) + 1;
+constexpr size_t kIdentityCount = static_cast<size_t>(Claim::run_url) + 1;
 constexpr size_t kClaimCount = static_cast<size_t>(Claim::launch) + 1;
+
+constexpr std::string_view kOwnCount = "own", kUnsureCount = "unsure";
 
 // The claim's name on the wire and in the job record.
 std::string_view claim_name(Claim claim);
-// The variable that an identity claim is read from.
-const char* identity_variable(Claim claim);
 // The most bytes that a well-formed value has.
 constexpr size_t claim_limit(Claim claim) { return claim == Claim::labels ? 4096 : 512; }
 
@@ -72,14 +79,26 @@ struct VariableNames {
 // Like getenv.
 using Environment = std::function<const char*(const char*)>;
 
+inline std::string_view value_in(const Environment& environment, const char* variable) {
+  return trim(view(environment(variable)));
+}
+
 // An overlong value is cut to one byte over its limit, so the controller still sees it as such.
-RawClaims read_claims(const Environment& environment, std::string_view client,
+RawClaims read_claims(const Environment& process, std::string_view client,
                       const VariableNames& names = {});
 
+// The names and values that give the same claims on another host. None is a secret.
+std::vector<std::pair<std::string, std::string>> forwarded_variables(
+    const Environment& environment);
+
+// `nodeslot run` sets these.
 constexpr const char* kLaunchVariable = "NODESLOT_LAUNCH_ID";
+constexpr const char* kMaxWaitVariable = "NODESLOT_MAX_WAIT";
 
 // All claims share one variable, so setting it replaces every claim of an outer job.
 constexpr const char* kClaimsVariable = "NODESLOT_CLAIMS";
+// Where a job finds the claims that it was submitted with.
+constexpr const char* kParentClaimsVariable = "SLURM_SPANK_NODESLOT_CLAIMS";
 
 // Stops at `limit` bytes. A % that starts no escape stays.
 std::string percent_decode(std::string_view text, size_t limit);

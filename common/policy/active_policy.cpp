@@ -193,8 +193,15 @@ StateFiles::StateFiles(std::string_view state_save_location)
 
 // A plugin that reads only format 1 skips `order`, and gives jobs the gate licence only if the pool
 // has a protect_after. Format 2 says that a pool needs the licence without one, or has tiers of
-// its own or `het_jobs: refuse`, which that plugin would skip too.
+// its own or `het_jobs: refuse`, which that plugin would skip too. Format 3 has `ci` in a `when`.
 uint32_t active_format_of(const Policy& policy) {
+  for (const Pool& pool : policy.pools) {
+    for (const Tier& tier : pool.tiers) {
+      for (const Condition& condition : tier.when) {
+        if (condition.key == Key::ci) return 3;
+      }
+    }
+  }
   const auto needs_format_2 = [&](const Pool& pool) {
     return (pool.enforced() && pool.uses_gates() && !pool.protect_after) ||
            (pool.enforced() && pool.het_jobs == HetJobs::refuse) ||

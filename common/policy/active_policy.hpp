@@ -28,7 +28,7 @@ struct StateFiles {
 constexpr size_t kVigilsSizeLimit = 256 << 10;
 
 // This release reads every format version from 1 to this one.
-constexpr uint32_t kNewestActiveFormat = 2;
+constexpr uint32_t kNewestActiveFormat = 3;
 
 // The oldest format version that expresses the policy. It is the one written, so that a plugin
 // still loaded from an older release reads every policy that uses nothing new.

@@ -87,6 +87,34 @@ std::optional<Refusal> refused_het_job(const Policy& policy, const Request& requ
                       : " (het_jobs: refuse)")};
 }
 
+// Why the job may not get the nodes that the workflow declares, or "" if it will.
+std::string why_not_as_declared(const Request& request, const Placement& placement,
+                                uint32_t declared) {
+  const Claims& claims = request.claims;
+  if (!is_whole_job(request) || claims.count_owner == CountOwner::parent) return "";
+  if (const auto asked = asked_nodes(request.shape)) {
+    if (claims.count_owner == CountOwner::unsure ||
+        (declared >= asked->least && declared <= asked->most))
+      return "";
+    return request.follows_another_plugin
+               ? fmt::format(
+                     "the size was already set to {}, by this job's options or by the "
+                     "site's own job_submit plugin; that size counts",
+                     placement.nodes)
+               : fmt::format("this job asks for {}; the job's own request counts", placement.nodes);
+  }
+  if (placement.set_size || !claims.count_is_explicit) return "";
+  const Resources& largest = placement.pool->largest_node;
+  const uint32_t fewest = std::max(nodes_to_hold(request.shape, largest), 1U);
+  if (fewest == declared) return "";
+  if (names_no_size(request.shape))
+    return "this job may only have inherited that from the Slurm job around it, so it gets 1; "
+           "pass --nodes";
+  if (largest.cpus == 0 || claims.count_owner == CountOwner::unsure) return "";
+  return fmt::format("this job is sized by its tasks or GPUs, and may get {}; pass --nodes",
+                     fewest);
+}
+
 // Sets the placement's size, and reports on the declared count.
 void measure(const Request& request, Placement& placement, Decision& decision) {
   const Claims& claims = request.claims;
@@ -97,24 +125,18 @@ void measure(const Request& request, Placement& placement, Decision& decision) {
       decision.messages.push_back(claims.count_problem + "; ignored");
     }
   }
-  const auto asked = asked_nodes(request.shape);
-  if (!asked) {
+  if (const auto asked = asked_nodes(request.shape)) {
+    placement.min_nodes = asked->least;
+    placement.nodes = std::max(asked->least, std::min(asked->most, placement.pool->size()));
+  } else {
     placement.nodes = claims.node_count.value_or(1);
     placement.set_size = claims.count_is_explicit && takes_declared_size(request);
     placement.min_nodes = placement.set_size ? placement.nodes : 1;
-    return;
   }
-  placement.min_nodes = asked->least;
-  placement.nodes = std::max(asked->least, std::min(asked->most, placement.pool->size()));
-
-  // The count is not about a job that another job submits.
-  const bool whole_job = !request.het_component && !claims.in_job &&
-                         (claims.client == Client::sbatch || claims.client == Client::salloc);
-  if (whole_job && claims.node_count &&
-      (*claims.node_count < asked->least || *claims.node_count > asked->most)) {
-    decision.messages.push_back(fmt::format(
-        "the workflow declares {} but this job asks for {}; the job's own request counts",
-        counted(*claims.node_count, "node"), placement.nodes));
+  if (!claims.node_count) return;
+  if (const auto why = why_not_as_declared(request, placement, *claims.node_count); !why.empty()) {
+    decision.messages.push_back(
+        fmt::format("the workflow declares {} but {}", counted(*claims.node_count, "node"), why));
   }
 }
 
@@ -229,6 +251,7 @@ Decision decide(const Policy& policy, const Request& request, std::vector<Miss>*
   }
   check_caps(request, placement, decision);
   placement.score = request.claims.score > 0 ? std::min(request.claims.score, policy.max_score) : 0;
+  if (request.claims.score > policy.max_score) placement.claimed_score = request.claims.score;
   placement.site_factor = site_factor(policy, placement);
   if (!decision.refusal && pool->enforced()) note_replacements(request, placement);
   return decision;

@@ -32,6 +32,7 @@ struct Placement {
   // What it asked for, if the pool's takes its place. These point into the request.
   std::string_view replaced_account = {};
   std::string_view replaced_qos = {};
+  std::optional<double> claimed_score = {};  // if it was above max_score
 };
 
 // With neither a placement nor a refusal, the job is not nodeslot's.

@@ -16,6 +16,7 @@ std::string_view text_of(Key key, const Facts& facts) {
     case Key::workflow: return identity[Claim::workflow];
     case Key::actor: return identity[Claim::actor];
     case Key::runner: return identity[Claim::runner];
+    case Key::ci: return ci_of(identity);
     case Key::label:
     case Key::nodes: break;
   }

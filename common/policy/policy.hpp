@@ -28,7 +28,8 @@ enum class Key : uint8_t {
   actor,
   runner,
   label,
-  nodes
+  nodes,
+  ci
 };
 
 // The words for each enum, in its order.
@@ -37,8 +38,9 @@ inline constexpr std::array<std::string_view, 3> kTieBreakNames = {"smaller", "l
 inline constexpr std::array<std::string_view, 2> kOrderNames = {"jobs", "runs"};
 inline constexpr std::array<std::string_view, 3> kHetJobsNames = {"allow", "refuse",
                                                                   "refuse-if-miscounted"};
-inline constexpr std::array<std::string_view, 10> kKeyNames = {
-    "user", "pool", "repository", "event", "ref", "workflow", "actor", "runner", "label", "nodes"};
+inline constexpr std::array<std::string_view, 11> kKeyNames = {
+    "user",  "pool",   "repository", "event", "ref", "workflow",
+    "actor", "runner", "label",      "nodes", "ci"};
 
 constexpr const auto& names_of(Mode /*unused*/) { return kModeNames; }
 constexpr const auto& names_of(TieBreak /*unused*/) { return kTieBreakNames; }

@@ -91,6 +91,7 @@ std::string opening_for(std::string_view comment) {
 Record make_record(const Decision& decision, Claims claims, int64_t now) {
   const Placement& placement = decision.placement.value();
   const Pool& pool = *placement.pool;
+  const auto timeout = timeout_at(claims, now);
   return {.pool = pool.name,
           .tier = placement.tier->name,
           .mode = pool.mode,
@@ -107,7 +108,10 @@ Record make_record(const Decision& decision, Claims claims, int64_t now) {
           .parent_job = claims.parent_job,
           .replaced_account = std::string(placement.replaced_account),
           .replaced_qos = std::string(placement.replaced_qos),
-          .launch = std::move(claims.launch)};
+          .launch = std::move(claims.launch),
+          .timeout = timeout,
+          .max_wait = claims.max_wait,
+          .claimed_score = placement.claimed_score};
 }
 
 std::string write_record(std::string_view comment, const Record& record) {
@@ -124,6 +128,7 @@ std::string write_record(std::string_view comment, const Record& record) {
   out.number("min_nodes", record.min_nodes);
   out.number("declared_nodes", record.declared_nodes);
   out.real("score", record.score);
+  if (record.claimed_score) out.real("claimed_score", *record.claimed_score);
   out.number("submit_time", record.submit_time);
   out.number("pool_cap", record.pool_cap);
   out.number("tier_cap", record.tier_cap);

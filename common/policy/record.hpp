@@ -37,6 +37,7 @@ struct Record {
   // The job's own deadlines, in seconds from its submission: for its end, and for its start.
   std::optional<uint32_t> timeout = {};
   std::optional<uint32_t> max_wait = {};
+  std::optional<double> claimed_score = {};     // if it was above max_score
   std::optional<int64_t> own_site_factor = {};  // before the watcher raised it
   std::string watch = {};                       // what release 0.2's watcher noted
 

@@ -48,6 +48,7 @@ struct RecordFields {
   bool number(double value) {
     const std::string_view field = name;
     if (depth == 1 && field == "score") record.score = value;
+    if (depth == 1 && field == "claimed_score") record.claimed_score = value;
     if (depth == 1 && field == "own_site_factor" && std::abs(value) <= INT32_MAX)
       record.own_site_factor = static_cast<int64_t>(value);
     if (depth != 1 || value < 0 || value > UINT32_MAX) return true;

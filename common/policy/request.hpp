@@ -46,6 +46,7 @@ struct Request {
   Claims claims;
   bool follows_a_component = false;  // of a het job, so it is not the first
   bool slurm_miscounts_het_jobs = false;
+  bool follows_another_plugin = false;  // in JobSubmitPlugins, so the shape may be that one's
 };
 
 }  // namespace nodeslot

@@ -63,12 +63,19 @@ uint64_t gpus_needed(const Shape& shape, uint32_t nodes) {
                    uint64_t{shape.gpus_per_task.value_or(0)} * shape.tasks.value_or(0)});
 }
 
-bool takes_declared_size(const Request& request) {
-  const Shape& shape = request.shape;
+bool is_whole_job(const Request& request) {
   const Client client = request.claims.client;
-  return (client == Client::sbatch || client == Client::salloc) && !request.claims.in_job &&
-         !request.het_component && !shape.min_nodes && !shape.listed_nodes && !shape.tasks &&
-         !shape.tasks_per_gpu && !shape.gpus;
+  return (client == Client::sbatch || client == Client::salloc) && !request.het_component;
+}
+
+bool names_no_size(const Shape& shape) {
+  return !shape.min_nodes && !shape.listed_nodes && !shape.tasks && !shape.tasks_per_gpu &&
+         !shape.gpus;
+}
+
+bool takes_declared_size(const Request& request) {
+  return is_whole_job(request) && request.claims.count_owner == CountOwner::job &&
+         names_no_size(request.shape);
 }
 
 std::optional<uint32_t> count_gpus(std::string_view tres) {

@@ -17,6 +17,11 @@ uint32_t nodes_to_hold(const Shape& shape, const Resources& largest);
 // The fewest GPUs that the job takes on that many nodes.
 uint64_t gpus_needed(const Shape& shape, uint32_t nodes);
 
+// A declared count is not about an srun, which is mostly a helper, or about one het component.
+bool is_whole_job(const Request& request);
+
+bool names_no_size(const Shape& shape);
+
 // Whether an explicit declared count may set this job's size.
 bool takes_declared_size(const Request& request);
 

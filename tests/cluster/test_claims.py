@@ -10,7 +10,15 @@ def test_the_record_holds_the_decision_and_the_identity():
     assert before <= found.pop("submit_time") <= time.time()
     expected = json.loads((PROJECT / "tests/fixtures/record-v1.json").read_text())["nodeslot"]
     del expected["submit_time"]
-    assert found == expected
+    assert found == {**expected, "ci": "github"}
+
+
+def test_deadlines_and_a_clamped_score_reach_the_record():
+    started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(start := int(time.time()) - 600))
+    env = {"GITLAB_CI": "true", "CI_JOB_TIMEOUT": "3600", "CI_JOB_STARTED_AT": started, "NODESLOT_SCORE": "13"}
+    found = record(int(nodeslot("run", "--max-wait=20m", "sbatch", "--parsable", "-H", *FOREVER, user="gha", env=env).stdout))
+    assert found["submit_time"] + found["timeout"] == start + 3600
+    assert (found["max_wait"], found["score"], found["claimed_score"]) == (1200, 10, 13)
 
 
 def test_awkward_text_survives_to_the_database():

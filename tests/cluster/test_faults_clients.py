@@ -33,7 +33,7 @@ def test_beside_job_submit_lua(slurm_conf, order):
     assert (row["QOS"], row["TimeLimit"]) == ("ns-h100-pr", "7:00") and '"site":1' in row["admin_comment"]
     assert "from lua" in results[-1].stderr
     # Slurm's Lua plugin replaces an earlier plugin's message.
-    assert "declares 2 nodes" in results[-1].stderr or order == "nodeslot,lua"
+    assert "declares 2 nodes but the size was already set to 3" in results[-1].stderr or order == "nodeslot,lua"
     wait_for(lambda: nodes_in_use() == 6)
     assert "actions/runs/4242" in nodeslot("why", last).stdout and job(last)["State"] == "PENDING"
 

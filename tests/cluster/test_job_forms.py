@@ -64,6 +64,16 @@ def test_a_nested_sbatch_is_managed_but_not_sized():
     assert (job(inner)["NumNodes"], job(inner)["QOS"], record(inner)["declared_nodes"]) == ("1", "ns-h100-pr", 3)
 
 
+def test_a_count_sizes_the_job_of_a_runner_that_is_itself_a_job():
+    inner = inner_job("NODESLOT_NODE_COUNT=4 nodeslot run -- sbatch --parsable -H --wrap true", {})
+    assert job(inner)["NumNodes"] == "4"
+
+
+def test_a_count_inherited_through_srun_sizes_nothing():
+    result = run("srun", "sbatch", "--parsable", "-H", *FOREVER, user="gha", env=github(PR, NODE_COUNT=3))
+    assert job(int(result.stdout))["NumNodes"] == "1" and "nodeslot" not in result.stderr
+
+
 @pytest.mark.parametrize("client", ["sbatch --parsable -H --wrap true", "srun printenv SLURM_JOB_ID"])
 def test_an_outer_jobs_claims_are_not_passed_on(client):
     env = github(PR)

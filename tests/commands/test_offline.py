@@ -51,3 +51,14 @@ def test_explain_says_when_it_has_to_assume_a_pools_size(cli):
 
 def test_a_usage_error_is_status_1(cli):
     assert "--bogus" in cli("nodeslot", "plan", "--bogus", status=1).stderr
+
+
+def test_explain_says_that_a_score_was_clamped(cli):
+    env = {**PR, "NODESLOT_SCORE": "13"}
+    assert "score:       10 (it claims 13, which is above max_score)\n" in cli(*EXPLAIN, "--user=gha", env=env).stdout
+    assert json.loads(cli(*EXPLAIN, "--user=gha", "--format=json", env=env).stdout)["claimed_score"] == 13
+
+
+def test_a_misspelt_ci_system_is_refused(cli, tmp_path):
+    (tmp_path / "p").write_text(POLICY.read_text().replace("event: pull_request", "ci: gitlb"))
+    assert "did you mean 'gitlab'" in cli("nodeslot", "check", "--policy", tmp_path / "p", status=1).stderr

@@ -91,3 +91,9 @@ def test_a_background_process_keeps_its_stderr(start):
     assert process.wait(60) == 0
     output, errors = process.communicate("go\n", timeout=60)
     assert output == "alive\n" and errors.endswith("later\n")
+
+
+def test_the_launcher_is_told_the_shortest_max_wait_around_it(cli):
+    for outer, inner in [("1h", "5m"), ("5m", "1h")]:
+        words = ["nodeslot", "run", "--max-wait", outer, "nodeslot", "run", "--max-wait", inner, "printenv", "NODESLOT_MAX_WAIT"]
+        assert cli(*words, env=ACTIONS).stdout == "5m\n"

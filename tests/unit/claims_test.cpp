@@ -48,6 +48,101 @@ TEST(Claims, LabelsAreAListOrJson) {
   EXPECT_THAT(in_workflow({{"NODESLOT_LABELS", "null"}}).labels, IsEmpty());
 }
 
+TEST(Claims, ATimeOutIsWhatIsLeftOfIt) {
+  constexpr int64_t kNoon = 1'769'860'800;  // 2026-01-31T12:00:00Z
+  const auto left = [](const char* start) {
+    return timeout_at(in_workflow({{"CI_JOB_TIMEOUT", "3600"}, {"CI_JOB_STARTED_AT", start}}),
+                      kNoon);
+  };
+  EXPECT_EQ(left("2026-01-31T11:50:00Z"), 3000);
+  EXPECT_EQ(left("2026-01-31T06:20:00-05:30"), 3000);
+  EXPECT_EQ(left("2026-01-31T12:05:00Z"), 3600);
+  EXPECT_EQ(left("2026-01-31T11:00:00Z"), std::nullopt);
+  EXPECT_EQ(left(""), 3600);
+  EXPECT_EQ(timeout_at(in_workflow({{"NODESLOT_TIMEOUT", "2h"}, {"CI_JOB_TIMEOUT", "60"}}), kNoon),
+            7200);
+}
+
+TEST(Claims, AMalformedDeadlineIsNamedAndIgnored) {
+  for (const auto& [variable, value] : Variables{
+           {"NODESLOT_TIMEOUT", "360"}, {"NODESLOT_MAX_WAIT", "0s"}, {"CI_JOB_TIMEOUT", "1h"}}) {
+    const Claims claims = in_workflow({{variable, value}});
+    EXPECT_THAT(claims.problems, ElementsAre(HasSubstr(variable + "='")));
+    EXPECT_FALSE(claims.timeout || claims.max_wait);
+  }
+  EXPECT_THAT(in_workflow({{"CI_JOB_TIMEOUT", "60"}, {"CI_JOB_STARTED_AT", "noon"}}).problems,
+              ElementsAre(HasSubstr("CI_JOB_STARTED_AT='noon'")));
+}
+
+std::string identity_from(const Variables& variables) {
+  return join(parse_claims(raw_claims(variables)).identity.values, " ");
+}
+
+Variables gitlab_job() {
+  return {{"GITLAB_CI", "true"},         {"CI_PROJECT_PATH", "a/b/c"},
+          {"CI_PIPELINE_SOURCE", "web"}, {"CI_COMMIT_TAG", "v1"},
+          {"CI_CONFIG_PATH", "ci.yml"},  {"GITLAB_USER_LOGIN", "bot"},
+          {"CI_PIPELINE_ID", "9"},       {"CI_JOB_RETRY_COUNT", "1"},
+          {"CI_JOB_NAME", "test"},       {"CI_RUNNER_ID", "3"},
+          {"CI_CONCURRENT_ID", "0"},     {"CI_JOB_ID", "77"},
+          {"CI_PIPELINE_URL", "url"},    {"CI_MERGE_REQUEST_LABELS", "[x],y"},
+          {"NODESLOT_NODE_COUNT", "2"}};
+}
+
+TEST(CiSystems, GitLabAlsoUnderACustomExecutor) {
+  Variables job = gitlab_job();
+  EXPECT_EQ(identity_from(job),
+            "a/b/c workflow_dispatch refs/tags/v1 ci.yml bot 9 2 test 3-0 77 gitlab url");
+  EXPECT_THAT(parse_claims(raw_claims(job)).labels, ElementsAre("[x]", "y"));
+  Variables custom;
+  for (const auto& [name, value] : job) custom["CUSTOM_ENV_" + name] = value;
+  EXPECT_EQ(raw_claims(custom), raw_claims(job));
+  job["CI_UPSTREAM_PIPELINE_ID"] = "8";
+  EXPECT_EQ(raw_claims(job)[Claim::run_id], "8");
+}
+
+TEST(CiSystems, Jenkins) {
+  EXPECT_EQ(
+      identity_from({{"BUILD_TAG", "jenkins-j-5"},
+                     {"JOB_NAME", "j"},
+                     {"GIT_URL", "git@host:a/b.git"},
+                     {"CHANGE_ID", "7"},
+                     {"BRANCH_NAME", "PR-7"},
+                     {"CHANGE_AUTHOR", "bot"},
+                     {"STAGE_NAME", "test"},
+                     {"NODE_NAME", "n"},
+                     {"EXECUTOR_NUMBER", "0"},
+                     {"BUILD_URL", "url"}}),
+      "a/b pull_request refs/pull/7/merge j bot jenkins-j-5 1 test n-0 jenkins-j-5 jenkins url");
+  for (const char* url :
+       {"https://u:p/w@host/a/b.git", "ssh://git@host:22/a/b/", "https://host/a/b?token=x", "a/b"})
+    EXPECT_EQ(repository_in(url), "a/b") << url;
+}
+
+TEST(CiSystems, NeutralNamesWinAndASystemsOwnNeedItsMark) {
+  Variables job = gitlab_job();
+  job["GITHUB_RUN_ID"] = "set by hand";
+  EXPECT_EQ(raw_claims(job)[Claim::run_id], "set by hand");
+  job["NODESLOT_RUN_ID"] = "neutral";
+  EXPECT_EQ(raw_claims(job)[Claim::run_id], "neutral");
+  job.erase("GITLAB_CI");
+  EXPECT_EQ(trim(identity_from(job)), "neutral     other");
+  EXPECT_EQ(raw_claims({{"BUILD_TAG", "v1"}, {"JOB_NAME", "j"}, {"CI_JOB_ID", "1"}}), RawClaims{});
+}
+
+TEST(CiSystems, TheForwardedVariablesGiveTheSameClaimsAndNoSecret) {
+  const Variables jenkins = {{"BUILD_TAG", "jenkins-j-5"},
+                             {"GIT_URL", "https://u:secret@host/a/b"}};
+  for (const Variables& job : {gitlab_job(), jenkins}) {
+    Variables all = job;
+    all.insert({{"CI_JOB_TOKEN", "secret"}, {"SLURM_JOB_ID", "7"}});
+    const auto list = forwarded_variables(
+        [&](const char* name) { return all.contains(name) ? all[name].c_str() : nullptr; });
+    EXPECT_EQ(raw_claims({list.begin(), list.end()}), raw_claims(job));
+    for (const auto& [name, value] : list) EXPECT_THAT(value, testing::Not(HasSubstr("secret")));
+  }
+}
+
 TEST(Wire, EveryByteSurvivesAndNoneIsSpecialToAShell) {
   RawClaims claims;
   for (int byte = 1; byte < 256; ++byte) claims[Claim::workflow] += static_cast<char>(byte);

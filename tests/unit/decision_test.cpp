@@ -126,6 +126,38 @@ TEST_F(Decide, ACountNeverSizesAnSrunAComponentOrANestedJob) {
   expect_ranked_only();
 }
 
+TEST_F(Decide, InsideAJobOnlyACountThatWasSetSinceSizes) {
+  const auto outcome = [&](const char* parent_claims, const char* parent_size) {
+    request.claims = in_workflow({{"NODE_COUNT", "4"},
+                                  {"RUNNER_TRACKING_ID", "a"},
+                                  {"SLURM_JOB_ID", "7"},
+                                  {"SLURM_JOB_NUM_NODES", parent_size},
+                                  {kParentClaimsVariable, parent_claims}});
+    return placed().set_size ? "sized" : join(decided().messages);
+  };
+  EXPECT_EQ(outcome("", "1"), "sized");
+  EXPECT_EQ(outcome("v=1,node_count=1", "4"), "sized");
+  EXPECT_EQ(outcome("v=1,node_count=4,tracking_id=a", "1"), "");
+  EXPECT_THAT(outcome("v=1,node_count=4", "4"), HasSubstr("may only have inherited"));
+  EXPECT_THAT(outcome("", "4"), HasSubstr("may only have inherited"));
+  // From an older SPANK plugin.
+  request.claims = parse_claims(decode_claims("v=1,node_count=4,client=sbatch,in_job=7").value());
+  EXPECT_FALSE(placed().set_size);
+}
+
+TEST_F(Decide, AJobThatMayNotGetItsDeclaredSizeIsTold) {
+  policy.pools[0].largest_node.cpus = 8;
+  request.claims = in_workflow({{"NODE_COUNT", "4"}});
+  request.shape = {.tasks = 32};
+  EXPECT_THAT(decided().messages, IsEmpty());
+  request.shape = {.tasks = 8};
+  EXPECT_THAT(decided().messages, ElementsAre(HasSubstr("tasks or GPUs, and may get 1")));
+  request.shape = {.min_nodes = 1};
+  EXPECT_THAT(decided().messages, ElementsAre(HasSubstr("this job asks for 1")));
+  request.follows_another_plugin = true;
+  EXPECT_THAT(decided().messages, ElementsAre(HasSubstr("site's own job_submit plugin")));
+}
+
 TEST(Gpus, EverySlurmSpelling) {
   EXPECT_EQ(count_gpus("gres:gpu:8"), 8);
   EXPECT_EQ(count_gpus("gres/gpu:h100:4,gres/nic:2"), 4);

@@ -18,6 +18,12 @@ TEST(RecordFormat, Version1OpensWhole) {
   EXPECT_EQ(write_record("", record) + "\n", fixture("record-v1.json"));
 }
 
+TEST(RecordFormat, TheFieldsOfOtherCiSystemsOpenWhole) {
+  const std::string text = fixture("record-v1-gitlab.json");
+  EXPECT_EQ(write_record("", read_record(text).value()) + "\n", text);
+  EXPECT_EQ(ci_of(fixture_record().identity), "github");
+}
+
 TEST(RecordFormat, OtherPluginsCommentsAreKept) {
   const Record record = fixture_record();
   const std::string ours = write_record("", record).substr(1);
@@ -80,7 +86,7 @@ TEST(PolicyFormats, APolicyThatUsesNothingNewIsWrittenAsVersion1) {
 
 TEST(PolicyFormats, EachActiveFixtureIsPublishedAsItIs) {
   for (const char* name : {"active-v1.json", "active-v1-runs.json", "active-v2.json",
-                           "active-v2-het.json", "active-v1-shares.json"}) {
+                           "active-v3.json", "active-v2-het.json", "active-v1-shares.json"}) {
     EXPECT_EQ(format_active_policy(parse_active_policy(fixture(name))),
               nlohmann::json::parse(fixture(name)).dump(1) + "\n");
   }
