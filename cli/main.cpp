@@ -218,19 +218,25 @@ void add_simulate_command(CommandLine& line, Options& options) {
   simulate->add_option("--policy", options.policy, "The policy file")
       ->type_name("FILE")
       ->capture_default_str();
-  add_duration(simulate, "--since", what.since, "Replay the cluster's jobs of this long");
+  simulate
+      ->add_option_function<std::string>(
+          "--since", [&](const std::string& text) { what.since = text; },
+          "Replay the cluster's jobs from a time ago or a date, such as 30d or 2026-12-01")
+      ->type_name("TIME");
   simulate->add_option("--trace", what.trace, "Replay a CSV file of submit,run,nodes,seconds")
       ->type_name("FILE")
       ->excludes("--since");
-  simulate->add_option("--pool", what.pool, "The pool, if the policy has several");
+  simulate->add_option("--pool", what.pool, "Only this pool");
   simulate->add_option("--max-nodes", what.max_nodes, "Caps to try (default: the pool's)")
       ->delimiter(',')
       ->check(CLI::Range(1U, kMostSimulatedNodes));
+  add_duration(simulate, "--timeout", what.timeout,
+               "When CI cancels a job (default: the pool's timeout)");
   simulate->add_option("--runners", what.runners, "How many jobs can be in Slurm at once")
       ->check(CLI::Range(1, 1'000'000));
   simulate->add_option("--max-parallel", what.max_parallel, "How many of those can be of one run")
       ->check(CLI::Range(1, 1'000'000));
-  simulate->add_option("--jobs", what.jobs_file, "Write the trace here, with each job's start")
+  simulate->add_option("--jobs", what.jobs_file, "Write the trace here, with starts and outcomes")
       ->type_name("FILE");
   simulate->add_option("--svg", what.svg_file, "Draw the figures here")->type_name("FILE");
   add_format(simulate, what.format, {{"table", Format::table}, {"json", Format::json}});

@@ -104,9 +104,10 @@ int run_report(const ReportOptions& options);
 constexpr uint32_t kMostSimulatedNodes = 10'000;
 struct SimulateOptions {
   std::string trace;
-  double since = 0;
+  std::optional<std::string> since;
   std::string pool;
   std::vector<uint32_t> max_nodes;
+  double timeout = 0;
   uint32_t runners = UINT32_MAX;
   uint32_t max_parallel = UINT32_MAX;
   std::string jobs_file;

@@ -3,7 +3,9 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/provision/policy_file.hpp"
+#include "cli/report/period.hpp"
 #include "cli/simulate/comparison.hpp"
+#include "cli/simulate/outputs.hpp"
 #include "cli/slurm/sacct.hpp"
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
@@ -11,19 +13,26 @@
 namespace nodeslot {
 namespace {
 
-const Pool& pool_to_simulate(const Policy& policy, const std::string& name) {
-  if (name.empty() && policy.pools.size() == 1) return policy.pools.front();
-  if (const Pool* pool = policy.pool_named(name)) return *pool;
+std::vector<Pool> pools_to_simulate(const Policy& policy, const SimulateOptions& options) {
   Strings names;
-  for (const Pool& pool : policy.pools) names.push_back(pool.name);
-  if (name.empty()) fail("choose a pool with --pool: {}", join(names, ", "));
-  fail("the policy has no pool {}; its pools are {}", quote(name), join(names, ", "));
+  std::vector<Pool> pools;
+  for (Pool pool : policy.pools) {
+    names.push_back(pool.name);
+    if (options.timeout > 0)
+      pool.timeout =
+          static_cast<uint32_t>(std::min<double>(std::ceil(options.timeout), UINT32_MAX));
+    if (options.pool.empty() || options.pool == pool.name) pools.push_back(std::move(pool));
+  }
+  if (pools.empty())
+    fail("the policy has no pool {}; its pools are {}", quote(options.pool), join(names, ", "));
+  if (pools.size() > 1 && !options.jobs_file.empty())
+    fail("--jobs writes the starts in one pool; choose it with --pool: {}", join(names, ", "));
+  if (options.max_nodes.size() > 1 && !options.jobs_file.empty())
+    fail("--jobs writes the starts under one cap; give --max-nodes one number");
+  return pools;
 }
 
 std::vector<uint32_t> caps_to_simulate(const Pool& pool, const SimulateOptions& options) {
-  if (options.max_nodes.size() > 1 && !options.jobs_file.empty()) {
-    fail("--jobs writes the starts under one cap; give --max-nodes one number");
-  }
   if (!options.max_nodes.empty()) return options.max_nodes;
   if (!pool.max_nodes) fail("pool {} has no max_nodes; give its size with --max-nodes", pool.name);
   if (*pool.max_nodes > kMostSimulatedNodes) {
@@ -32,49 +41,46 @@ std::vector<uint32_t> caps_to_simulate(const Pool& pool, const SimulateOptions& 
   return {*pool.max_nodes};
 }
 
-// A trace that --jobs wrote has the column already.
-std::string with_starts(Table table, const Comparison& result) {
-  const auto column = static_cast<size_t>(
-      std::find_if(table.header.begin(), table.header.end(),
-                   [](const std::string& name) { return equal_ignoring_case(name, "start"); }) -
-      table.header.begin());
-  if (column == table.header.size()) table.header.emplace_back("start");
-  for (size_t i = 0; i < table.rows.size(); ++i) {
-    const auto& start = result.starts[i];
-    table.rows[i].resize(table.header.size());
-    table.rows[i][column] = start ? std::to_string(*start) : "";
-  }
-  return table.csv();
-}
-
-// Not replace_file(): the path may be a link, a pipe or /dev/stdout.
-void write_output(const std::string& path, std::string_view text) {
-  FILE* file = std::fopen(path.c_str(), "we");
-  if (file == nullptr) fail_with_errno("write", path);
-  const bool written = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (std::fclose(file) != 0 || !written) fail_with_errno("write", path);
+std::vector<Stay> history_since(const std::optional<std::string>& since) {
+  std::vector<Stay> stays = load_runs(read_period(since, std::nullopt, std::time(nullptr)).from);
+  std::ranges::sort(stays, {},
+                    [](const Stay& stay) { return std::pair(stay.eligible_time, stay.job); });
+  return stays;
 }
 
 }  // namespace
 
 int run_simulate(const std::string& policy_path, const SimulateOptions& options) {
-  if (options.trace.empty() && options.since == 0) {
+  if (options.trace.empty() && !options.since) {
     fail("give --trace FILE, or --since TIME for the cluster's own history");
   }
+  check_outputs({{"--trace", options.trace}, {"--policy", policy_path}},
+                {{"--jobs", options.jobs_file}, {"--svg", options.svg_file}});
   const Policy policy = load_policy(policy_path);
-  const Pool& pool = pool_to_simulate(policy, options.pool);
-  const std::vector<uint32_t> caps = caps_to_simulate(pool, options);
-  Trace trace = options.trace.empty()
-                    ? trace_of_history(load_runs(std::time(nullptr) - std::llround(options.since)),
-                                       pool, policy.max_score)
-                    : read_trace(options.trace, pool, policy.max_score);
-  const Comparisons all = compare(pool, trace, caps, {options.runners, options.max_parallel});
-  if (!options.jobs_file.empty()) {
-    write_output(options.jobs_file, with_starts(std::move(trace.table), all.by_cap.front()));
+  const std::vector<Pool> pools = pools_to_simulate(policy, options);
+  const auto stays = options.since ? history_since(options.since) : std::vector<Stay>();
+  const CsvFile file{printable(options.trace),
+                     options.since ? "" : read_file(options.trace, kMostTraceBytes)};
+
+  PoolComparisons shown{{}, {}, pools.size() > 1};
+  Strings failures;
+  for (const Pool& pool : pools) {
+    try {
+      const std::vector<uint32_t> caps = caps_to_simulate(pool, options);
+      const Trace trace = options.since ? trace_of_history(stays, pool, policy.max_score)
+                                        : read_trace(file, pool, policy.max_score);
+      shown.pools.push_back(compare(pool, trace, caps, {options.runners, options.max_parallel}));
+      if (!options.jobs_file.empty())
+        write_jobs(options.jobs_file, trace, shown.pools.back().by_cap.front().results);
+    } catch (const Error& error) {
+      if (!contains(failures, error.what())) failures.emplace_back(error.what());
+      shown.notes.push_back(fmt::format("Pool {} is left out: {}", pool.name, error.what()));
+    }
   }
-  if (!options.svg_file.empty()) write_output(options.svg_file, comparisons_as_svg(all));
+  if (shown.notes.size() == pools.size()) throw Error(join(failures, "\n"));
+  if (!options.svg_file.empty()) write_output(options.svg_file, comparisons_as_svg(shown));
   fmt::print("{}",
-             (options.format == Format::json ? comparisons_as_json : comparisons_as_tables)(all));
+             (options.format == Format::json ? comparisons_as_json : comparisons_as_tables)(shown));
   return 0;
 }
 

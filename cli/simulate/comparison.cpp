@@ -1,5 +1,6 @@
 #include "cli/simulate/comparison.hpp"
 
+#include "common/base/duration.hpp"
 #include "common/base/error.hpp"
 
 namespace nodeslot {
@@ -11,6 +12,20 @@ std::string describe_job_over_cap(const Pool& pool, const Trace& trace, size_t r
   return fmt::format(
       "{} asks for {} nodes, and the cap of {} is {}", trace.origin_of_job(row), job.nodes,
       most < pool.size() ? "tier " + pool.tiers[job.tier].name : "pool " + pool.name, most);
+}
+
+// Those with the most jobs, by Origin::repository.
+std::vector<uint64_t> busiest_repositories(const Trace& trace) {
+  std::map<uint64_t, int64_t> counts;
+  for (const TraceJob& job : trace.jobs) ++counts[job.origin.repository];
+  std::vector<uint64_t> keys;
+  keys.reserve(trace.repositories.size());
+  for (const auto& [key, name] : trace.repositories) keys.push_back(key);
+  std::ranges::sort(keys, {}, [&](uint64_t key) {
+    return std::pair(-counts[key], std::string_view(trace.repositories.at(key)));
+  });
+  keys.resize(std::min(keys.size(), kMostListedRepositories));
+  return keys;
 }
 
 Comparison compare_at_cap(const Pool& pool, const Trace& trace, Runners runners, Strings& notes) {
@@ -30,14 +45,26 @@ Comparison compare_at_cap(const Pool& pool, const Trace& trace, Runners runners,
 
   const uint32_t cap = pool.size();
   const Simulation planned = simulate_planner(pool, jobs, runners);
-  Comparison result{cap,
-                    figures_of(jobs, planned, cap),
-                    figures_of(jobs, simulate_plain_cap(pool, jobs, runners), cap),
-                    trace.jobs.size() - jobs.size(),
-                    planned.hid_jobs,
-                    std::vector<std::optional<int64_t>>(trace.jobs.size())};
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (planned.jobs[i].start != kNever) result.starts[rows[i]] = planned.jobs[i].start;
+  const Simulation plain = simulate_plain_cap(pool, jobs, runners);
+  Comparison result{.cap = cap,
+                    .planned = figures_of(jobs, planned, cap),
+                    .plain = figures_of(jobs, plain, cap),
+                    .jobs_over_cap = trace.jobs.size() - jobs.size(),
+                    .hid_jobs = planned.hid_jobs,
+                    .results = std::vector<JobResult>(trace.jobs.size())};
+  for (size_t i = 0; i < rows.size(); ++i) result.results[rows[i]] = planned.jobs[i];
+  const auto add_group = [&](auto& groups, const std::string& name, const auto& is_in_it) {
+    GroupFigures group{name, figures_of(jobs, planned, cap, is_in_it),
+                       figures_of(jobs, plain, cap, is_in_it)};
+    if (group.planned.runs + group.plain.runs > 0) groups.push_back(std::move(group));
+  };
+  for (const uint64_t key : busiest_repositories(trace)) {
+    add_group(result.repositories, trace.repositories.at(key),
+              [&](size_t job) { return jobs[job].origin.repository == key; });
+  }
+  for (size_t tier = 0; tier < pool.tiers.size(); ++tier) {
+    add_group(result.tiers, pool.tiers[tier].name,
+              [&](size_t job) { return jobs[job].tier == tier; });
   }
   if (result.jobs_over_cap > 0) {
     notes.push_back(fmt::format("At {}, {} would be refused, so both sides leave {} out: {}",
@@ -57,6 +84,7 @@ Comparison compare_at_cap(const Pool& pool, const Trace& trace, Runners runners,
 std::string Comparisons::title() const {
   std::string text =
       fmt::format("Pool {}, order: {}, {}", pool, name_of(order), counted(jobs, "job"));
+  if (timeout) text += ", timeout: " + format_duration(*timeout);
   if (runners.count != UINT32_MAX) text += ", " + counted(runners.count, "runner");
   if (runners.max_parallel != UINT32_MAX) {
     text += fmt::format(", max-parallel: {}", runners.max_parallel);
@@ -66,11 +94,21 @@ std::string Comparisons::title() const {
 
 Comparisons compare(Pool pool, const Trace& trace, const std::vector<uint32_t>& caps,
                     Runners runners) {
-  Comparisons all{pool.name, pool.order, runners, trace.jobs.size(), {}, trace.notes};
+  Comparisons all{pool.name, pool.order, pool.timeout, runners, trace.jobs.size(), {}, trace.notes};
   pool.mode = Mode::enforce;
   for (const uint32_t cap : caps) {
     pool.max_nodes = cap;
     all.by_cap.push_back(compare_at_cap(pool, trace, runners, all.notes));
+  }
+  if (trace.repositories.size() > kMostListedRepositories) {
+    all.notes.push_back(fmt::format("Of {} repositories, the {} with the most jobs are listed",
+                                    trace.repositories.size(), kMostListedRepositories));
+  }
+  if (std::ranges::any_of(all.by_cap, [](const Comparison& one) {
+        return one.planned.failed_runs != one.plain.failed_runs;
+      })) {
+    all.notes.emplace_back(
+        "A failed run ends early, which flatters the times of the side that fails more");
   }
   return all;
 }

@@ -8,25 +8,44 @@
 
 namespace nodeslot {
 
+constexpr size_t kMostListedRepositories = 20;
+
+// The jobs of one repository or tier.
+struct GroupFigures {
+  std::string name;
+  Figures planned;
+  Figures plain;
+};
+
 // At one cap.
 struct Comparison {
   uint32_t cap = 0;
-  Figures planned;
-  Figures plain;
+  Figures planned = {};
+  Figures plain = {};
+  std::vector<GroupFigures> repositories = {};  // those with the most jobs first
+  std::vector<GroupFigures> tiers = {};
   size_t jobs_over_cap = 0;  // left out on both sides
   bool hid_jobs = false;
-  std::vector<std::optional<int64_t>> starts;  // under the policy, for each job of the trace
+  std::vector<JobResult> results = {};  // under the policy, for each job of the trace
 };
 
+// For one pool.
 struct Comparisons {
   std::string pool;
   Order order = Order::jobs;
+  std::optional<uint32_t> timeout;
   Runners runners;
   size_t jobs = 0;
   std::vector<Comparison> by_cap;
   Strings notes;
 
   [[nodiscard]] std::string title() const;
+};
+
+struct PoolComparisons {
+  std::vector<Comparisons> pools;
+  Strings notes;  // on the pools that are left out
+  bool asked_for_several = false;
 };
 
 struct TimeFigure {
@@ -46,8 +65,8 @@ inline constexpr std::array<TimeFigure, 5> kTimeFigures = {{
 Comparisons compare(Pool pool, const Trace& trace, const std::vector<uint32_t>& caps,
                     Runners runners);
 
-std::string comparisons_as_tables(const Comparisons& all);
-std::string comparisons_as_json(const Comparisons& all);
-std::string comparisons_as_svg(const Comparisons& all);
+std::string comparisons_as_tables(const PoolComparisons& shown);
+std::string comparisons_as_json(const PoolComparisons& shown);
+std::string comparisons_as_svg(const PoolComparisons& shown);
 
 }  // namespace nodeslot

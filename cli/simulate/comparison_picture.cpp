@@ -35,6 +35,10 @@ std::string svg_panel(const Comparison& one, double longest, int y) {
       fmt::format("Cap of {}, {}", counted(one.cap, "node"), counted(one.planned.runs, "run"));
   if (one.jobs_over_cap > 0)
     heading += ", without " + counted(one.jobs_over_cap, "job") + " over it";
+  if (one.planned.failed_runs + one.plain.failed_runs > 0) {
+    heading += fmt::format("; {} failed, and {} under a plain cap", one.planned.failed_runs,
+                           one.plain.failed_runs);
+  }
   std::string out = svg_text(16, y + 20, heading, "font-weight=\"bold\"");
   y += 32;
   const auto add_pair = [&](const char* label, double Figures::*value, double most, auto describe) {
@@ -54,29 +58,41 @@ std::string svg_panel(const Comparison& one, double longest, int y) {
   return out;
 }
 
-}  // namespace
-
-std::string comparisons_as_svg(const Comparisons& all) {
+// Moves `y` past what it draws.
+std::string svg_pool(const Comparisons& all, int& y) {
   double longest = 1;
   for (const Comparison& one : all.by_cap) {
     for (const TimeFigure& figure : std::span(kTimeFigures).first(kDrawnTimes)) {
       longest = std::max({longest, one.planned.*figure.value, one.plain.*figure.value});
     }
   }
-  std::string out = fmt::format(
-      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
-      "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#1f2328\">\n"
-      "<title>{2}</title>\n<rect width=\"{0}\" height=\"{1}\" fill=\"white\"/>\n",
-      kPictureWidth, kHeadHeight + kPanelHeight * all.by_cap.size(), all.title());
-  out += svg_text(16, 28, all.title(), R"(font-size="16" font-weight="bold")") +
-         svg_bar(16, 42, 14, kPlannedColour, "nodeslot") +
-         svg_bar(116, 42, 14, kPlainColour, "plain cap (first fit in order of arrival)");
-  int y = kHeadHeight;
+  std::string out =
+      svg_text(16, y + 28, all.title(), R"(font-size="16" font-weight="bold")") +
+      svg_bar(16, y + 42, 14, kPlannedColour, "nodeslot") +
+      svg_bar(116, y + 42, 14, kPlainColour, "plain cap (first fit in order of arrival)");
+  y += kHeadHeight;
   for (const Comparison& one : all.by_cap) {
     out += svg_panel(one, longest, y);
     y += kPanelHeight;
   }
-  return out + "</svg>\n";
+  return out;
+}
+
+}  // namespace
+
+std::string comparisons_as_svg(const PoolComparisons& shown) {
+  std::string body;
+  Strings titles;
+  int height = 0;
+  for (const Comparisons& all : shown.pools) {
+    body += svg_pool(all, height);
+    titles.push_back(all.title());
+  }
+  return fmt::format(
+      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
+      "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#1f2328\">\n"
+      "<title>{2}</title>\n<rect width=\"{0}\" height=\"{1}\" fill=\"white\"/>\n{3}</svg>\n",
+      kPictureWidth, height, join(titles, "; "), body);
 }
 
 }  // namespace nodeslot

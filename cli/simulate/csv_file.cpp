@@ -3,7 +3,6 @@
 #include <csv.h>
 
 #include "common/base/error.hpp"
-#include "common/base/files.hpp"
 
 namespace nodeslot {
 namespace {
@@ -28,11 +27,16 @@ class CsvParser {
   }
   bool finish() { return csv_fini(&parser_, add_cell, end_row, this) == 0; }
   std::vector<Strings> take_rows() { return std::exchange(rows_, {}); }
+  [[nodiscard]] bool is_too_wide() const { return is_too_wide_; }
 
  private:
   static void add_cell(void* text, size_t size, void* self) {
-    static_cast<CsvParser*>(self)->cells_.emplace_back(
-        trim({static_cast<const char*>(text), size}));
+    auto& parser = *static_cast<CsvParser*>(self);
+    const std::string_view cell = trim({static_cast<const char*>(text), size});
+    if (parser.cells_.size() < kMostCsvColumns)
+      parser.cells_.emplace_back(cell);
+    else if (!cell.empty())
+      parser.is_too_wide_ = true;
   }
   static void end_row(int /*terminator*/, void* self) {
     auto& parser = *static_cast<CsvParser*>(self);
@@ -44,12 +48,14 @@ class CsvParser {
   csv_parser parser_{};
   Strings cells_;
   std::vector<Strings> rows_;
+  bool is_too_wide_ = false;
 };
 
 std::optional<char> separator_of_header(std::string_view line, const Strings& columns) {
   for (const char separator : {',', ';', '\t'}) {
     CsvParser parser(separator);
     parser.feed(line);
+    if (parser.is_too_wide()) return separator;  // to be refused as that
     for (const Strings& row : parser.take_rows()) {
       const auto is_column = [&](const std::string& cell) {
         return contains(columns, lower(cell));
@@ -62,10 +68,9 @@ std::optional<char> separator_of_header(std::string_view line, const Strings& co
 
 }  // namespace
 
-void read_csv(const std::string& path, size_t most_bytes, const Strings& columns,
+void read_csv(const CsvFile& file, const Strings& columns,
               const std::function<void(CsvRow&)>& take) {
-  const std::string text = read_file(path, most_bytes);
-  const std::string name = printable(path);
+  const auto& [name, text] = file;
   if (contains(text, '\0')) fail("{} is not UTF-8 text; save it as \"CSV UTF-8\"", name);
   std::string_view rest = text;
   if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
@@ -85,6 +90,10 @@ void read_csv(const std::string& path, size_t most_bytes, const Strings& columns
     if (!parser.feed(take_until(rest, line_end))) {
       fail("{}:{}: a quotation mark is out of place; quote the whole cell, and double those in it",
            name, line);
+    }
+    if (parser.is_too_wide()) {
+      fail("{}:{}: a trace may have {} columns; delete those that are not needed", name, line,
+           kMostCsvColumns);
     }
     for (Strings& cells : parser.take_rows()) {
       CsvRow row{last_row = line, *separator, std::move(cells)};

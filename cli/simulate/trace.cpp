@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "cli/simulate/csv_file.hpp"
 #include "common/base/error.hpp"
 
 namespace nodeslot {
@@ -10,43 +9,29 @@ namespace {
 
 constexpr double kLatestSubmit = 1e10;  // a Unix time in seconds is less, and one in ms is more
 constexpr double kLongestJob = 366 * 24 * 3600;
+constexpr size_t kMostColumnNotes = 20;
 
 Strings needed_columns() { return {"submit", "run", "nodes", "seconds"}; }
-Strings optional_columns() { return {"tier", "score", "repository", "workflow", "limit"}; }
-
-std::optional<uint32_t> tier_index(const Pool& pool, std::string_view name) {
-  const Tier* tier = pool.tier_named(name);
-  if (tier == nullptr) return std::nullopt;
-  return static_cast<uint32_t>(tier - pool.tiers.data());
-}
-
-uint32_t last_tier(const Pool& pool) { return static_cast<uint32_t>(pool.tiers.size() - 1); }
-
-int32_t clamped_score(double score, double max_score) {
-  return static_cast<int32_t>(score_steps(std::clamp(score, 0.0, max_score)));
-}
+Strings optional_columns() { return {"tier", "score", "repository", "workflow", "limit", "stage"}; }
 
 class TraceReader {
  public:
-  TraceReader(const std::string& path, const Pool& pool, double max_score)
+  TraceReader(const std::string& name, const Pool& pool, double max_score)
       : pool_(pool), max_score_(max_score) {
-    trace_.origin_prefix = printable(path) + ":";
+    trace_.origin_prefix = name + ":";
   }
 
   void take(CsvRow& row) {
     row_ = &row;
-    if (trace_.table.header.empty()) return read_header();
-    const size_t width = trace_.table.header.size();
+    if (trace_.header.empty()) return read_header();
+    const size_t width = trace_.header.size();
     if (row.cells.size() > width) {
       refuse(fmt::format("the row has {} cells and the header {}", row.cells.size(), width));
     }
     if (trace_.jobs.size() == kMostTraceJobs) {
       refuse(fmt::format("a trace may have {} jobs; split it", kMostTraceJobs));
     }
-    row.cells.resize(width);
-    trace_.jobs.push_back(read_job());
-    trace_.origins.push_back(row.line);
-    trace_.table.rows.push_back(std::move(row.cells));
+    trace_.add(read_job(), row.line, row.cells, cell("repository"));
   }
 
   Trace finish() { return std::move(trace_); }
@@ -61,7 +46,8 @@ class TraceReader {
       const std::string name = lower(row_->cells[i]);
       if (contains(needed_columns(), name) || contains(optional_columns(), name)) {
         if (!columns_.emplace(name, i).second) refuse("two columns are named " + name);
-      } else if (!name.empty() && name != "start") {
+      } else if (!name.empty() && name != "start" && name != "outcome" &&
+                 trace_.notes.size() < kMostColumnNotes) {
         trace_.notes.push_back(fmt::format("The column {} is not used{}", quote(row_->cells[i]),
                                            did_you_mean(name, optional_columns())));
       }
@@ -74,12 +60,14 @@ class TraceReader {
       trace_.notes.push_back("The trace has no column tier, so every job is in tier " +
                              pool_.tiers.back().name);
     }
-    trace_.table.header = std::move(row_->cells);
+    trace_.header = std::move(row_->cells);
   }
 
   [[nodiscard]] std::string_view cell(std::string_view column) const {
     const auto found = columns_.find(column);
-    return found != columns_.end() ? row_->cells[found->second] : std::string_view();
+    return found != columns_.end() && found->second < row_->cells.size()
+               ? row_->cells[found->second]
+               : std::string_view();
   }
 
   [[nodiscard]] double number(std::string_view column, double least, double most) const {
@@ -101,9 +89,16 @@ class TraceReader {
     return static_cast<int64_t>(std::ceil(number(column, least, most)));
   }
 
+  [[nodiscard]] uint32_t whole(std::string_view column, double least) const {
+    const double value = number(column, least, 1e6);
+    if (value != std::floor(value))
+      refuse(fmt::format("{} must be whole, not {}", column, quote(cell(column))));
+    return static_cast<uint32_t>(value);
+  }
+
   [[nodiscard]] uint32_t tier() const {
-    if (cell("tier").empty()) return last_tier(pool_);
-    if (const auto index = tier_index(pool_, cell("tier"))) return *index;
+    const Tier* named = cell("tier").empty() ? &pool_.tiers.back() : pool_.tier_named(cell("tier"));
+    if (named != nullptr) return static_cast<uint32_t>(named - pool_.tiers.data());
     Strings names;
     for (const Tier& tier : pool_.tiers) names.push_back(tier.name);
     refuse(fmt::format("pool {} has no tier {}; its tiers are {}", pool_.name, quote(cell("tier")),
@@ -114,9 +109,8 @@ class TraceReader {
     TraceJob job;
     job.submit_time = seconds("submit", 0, kLatestSubmit);
     job.seconds = seconds("seconds", 0, kLongestJob);
-    const double nodes = number("nodes", 1, 1e6);
-    if (nodes != std::floor(nodes)) refuse("nodes must be whole, not " + quote(cell("nodes")));
-    job.nodes = static_cast<uint32_t>(nodes);
+    job.nodes = whole("nodes", 1);
+    if (!cell("stage").empty()) job.stage = whole("stage", 0);
     job.tier = tier();
     if (!cell("score").empty()) job.score = clamped_score(number("score", -1e6, 1e6), max_score_);
     if (!cell("limit").empty()) job.time_limit = seconds("limit", 1, kLongestJob);
@@ -138,62 +132,23 @@ class TraceReader {
 
 }  // namespace
 
-Trace read_trace(const std::string& path, const Pool& pool, double max_score) {
-  TraceReader reader(path, pool, max_score);
-  read_csv(path, kMostTraceBytes, needed_columns(), [&](CsvRow& row) { reader.take(row); });
-  Trace trace = reader.finish();
-  if (trace.jobs.empty()) fail("{} has a header and no jobs", printable(path));
-  return trace;
+void Trace::add(const TraceJob& job, size_t origin, const Strings& cells,
+                std::string_view repository) {
+  jobs.push_back(job);
+  origins.push_back(origin);
+  rows.push_back(join(cells, std::string_view("\0", 1)));
+  if (!repository.empty()) repositories.try_emplace(job.origin.repository, repository);
 }
 
-Trace trace_of_history(std::vector<Stay> stays, const Pool& pool, double max_score) {
-  std::sort(stays.begin(), stays.end(), [](const Stay& a, const Stay& b) {
-    return std::pair(a.eligible_time, a.job) < std::pair(b.eligible_time, b.job);
-  });
-  Trace trace;
-  trace.origin_prefix = "job ";
-  trace.table.header = {"submit", "run",   "nodes",      "seconds",
-                        "tier",   "score", "repository", "workflow"};
-  size_t unfinished = 0;
-  size_t without_tier = 0;
-  for (const Stay& stay : stays) {
-    if (!stay.record || stay.record->pool != pool.name) continue;
-    if (stay.start_time == 0 || stay.end_time < stay.start_time || stay.nodes.empty()) {
-      ++unfinished;
-      continue;
-    }
-    const Record& record = *stay.record;
-    const Identity& identity = record.identity;
-    const auto tier = tier_index(pool, record.tier);
-    without_tier += tier ? 0 : 1;
-    const TraceJob& job = trace.jobs.emplace_back(
-        TraceJob{stay.eligible_time != 0 ? stay.eligible_time : stay.start_time,
-                 stay.end_time - stay.start_time, static_cast<uint32_t>(stay.nodes.size()),
-                 tier.value_or(last_tier(pool)), clamped_score(record.score, max_score),
-                 origin_of(identity, stay.uid, stay.job, pool)});
-    std::string run = identity[Claim::run_id];
-    if (!run.empty() && !identity[Claim::run_attempt].empty()) {
-      run += "/" + identity[Claim::run_attempt];
-    }
-    trace.origins.push_back(stay.job);
-    trace.table.rows.push_back({std::to_string(job.submit_time), run, std::to_string(job.nodes),
-                                std::to_string(job.seconds), pool.tiers[job.tier].name,
-                                fmt::format("{}", record.score), identity[Claim::repository],
-                                identity[Claim::workflow]});
-  }
-  if (trace.jobs.empty()) {
-    fail("no job of pool {} has run and ended in that time; try a longer --since", pool.name);
-  }
-  if (trace.jobs.size() > kMostTraceJobs) {
-    fail("that time has over {} jobs; try a shorter --since", kMostTraceJobs);
-  }
-  if (unfinished > 0) {
-    trace.notes.push_back("Left out, with no known run time: " + counted(unfinished, "job"));
-  }
-  if (without_tier > 0) {
-    trace.notes.push_back(fmt::format("Put in tier {}, since the policy lacks their own: {}",
-                                      pool.tiers.back().name, counted(without_tier, "job")));
-  }
+int32_t clamped_score(double score, double max_score) {
+  return static_cast<int32_t>(score_steps(std::clamp(score, 0.0, max_score)));
+}
+
+Trace read_trace(const CsvFile& file, const Pool& pool, double max_score) {
+  TraceReader reader(file.name, pool, max_score);
+  read_csv(file, needed_columns(), [&](CsvRow& row) { reader.take(row); });
+  Trace trace = reader.finish();
+  if (trace.jobs.empty()) fail("{} has a header and no jobs", file.name);
   return trace;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/facts/history.hpp"
-#include "common/io/table.hpp"
+#include "cli/simulate/csv_file.hpp"
 #include "simulator/simulator.hpp"
 
 namespace nodeslot {
@@ -12,18 +12,26 @@ constexpr size_t kMostTraceBytes = size_t{64} << 20;
 
 struct Trace {
   std::vector<TraceJob> jobs;
-  Table table;                  // a row for each job, as --jobs writes it back
-  std::string origin_prefix;    // "FILE:" or "job "
-  std::vector<size_t> origins;  // each job's line or id
+  Strings header;
+  // For --jobs: each job's cells, with a NUL between them. That takes no more room than the file.
+  Strings rows;
+  std::string origin_prefix;                     // "FILE:" or "job "
+  std::vector<size_t> origins;                   // each job's line or id
+  std::map<uint64_t, std::string> repositories;  // by Origin::repository
   Strings notes;
 
+  void add(const TraceJob& job, size_t origin, const Strings& cells, std::string_view repository);
   [[nodiscard]] std::string origin_of_job(size_t job) const {
     return origin_prefix + std::to_string(origins[job]);
   }
 };
 
-// These throw Error. A job with no tier is in the pool's last.
-Trace read_trace(const std::string& path, const Pool& pool, double max_score);
-Trace trace_of_history(std::vector<Stay> stays, const Pool& pool, double max_score);
+// As TraceJob::score.
+int32_t clamped_score(double score, double max_score);
+
+// These throw Error. A file's job with no tier is in the pool's last, and a past job is in the one
+// that its recorded claims would choose now.
+Trace read_trace(const CsvFile& file, const Pool& pool, double max_score);
+Trace trace_of_history(std::span<const Stay> stays, const Pool& pool, double max_score);
 
 }  // namespace nodeslot

@@ -1,5 +1,9 @@
-"""The order by run beside a plain cap, and the speed of `nodeslot simulate`. Exits 1 if a target is missed."""
+"""The order by run beside a plain cap, and the speed of `nodeslot simulate`. Exits 1 if a target is missed.
 
+--no-speed leaves out the speed.
+"""
+
+import csv
 import json
 import os
 import resource
@@ -21,6 +25,10 @@ tiers: [{name: default, priority: 1}]
 """
 COLUMNS = "Mean turnaround | Median | 95th percentile | Worst job wait"
 MOST_SECONDS, MOST_GROWTH = 10, 6  # for 100,000 jobs, and against a quarter of them
+# Each real trace's cap and time-out: `init`'s 6 hours, or 8 where jobs run for several.
+REAL = {"bitcoin-1": (5, "6h"), "bitcoin-2": (7, "6h"), "iree": (6, "6h"), "three-repos": (16, "6h"), "nasa": (64, "8h")}
+# The most of a plain cap's failed runs, and of its mean turnaround.
+TIMEOUT_TARGETS = {"gb200": (0.65, 0.72), "b300": (0.50, 0.80)}
 
 
 def simulate(trace, cap, *options, pool=""):
@@ -43,8 +51,66 @@ def print_row(name, values):
     print(f"| {name} | " + " | ".join(f"{value:.2f}" for value in values) + " |", flush=True)
 
 
+def runner_settings(cap):
+    return {"3 a node": [f"--runners={3 * cap}", f"--max-parallel={cap}"], "one a job": []}
+
+
+def failed_runs(results):
+    return [sum(one[side]["failed_runs"] for one in results) for side in ("nodeslot", "plain_cap")]
+
+
+def ratio_of(results, key):
+    return geometric_mean(one["nodeslot"][key] / one["plain_cap"][key] for one in results)
+
+
+def check_timeouts(groups):
+    """The plain cap has the same runners."""
+    print_header("Traces | Time-out | Runners | Runs | Failed | Failed under a plain cap | Mean turnaround | Median | 95th percentile")
+    missed = []
+    for name, (paths, cap, timeout) in groups.items():
+        for runners, options in runner_settings(cap).items():
+            results = [simulate(path, cap, *options, pool=f"timeout: {timeout}") for path in paths]
+            ours, plain = failed_runs(results)
+            mean, *rest = (ratio_of(results, key) for key in traces.FIGURES[:3])
+            print_row(f"{name} | {timeout} | {runners} | {sum(one['runs'] for one in results)} | {ours} | {plain}", (mean, *rest))
+            if name in TIMEOUT_TARGETS or name in REAL:
+                most_failed, most_mean = (plain + 1, 1.03) if name in REAL else (TIMEOUT_TARGETS[name][0] * plain, TIMEOUT_TARGETS[name][1])
+                if ours > most_failed or mean > most_mean:
+                    missed.append(f"{name}, {runners}: {ours} failed (at most {most_failed:.1f}), mean {mean:.3f} (at most {most_mean})")
+    return missed
+
+
+def check_whole_cap_job(paths, jobs_file):
+    def ends_in_time(path, options):
+        simulate(path, 16, *options, f"--jobs={jobs_file}", pool="timeout: 6h")
+        return next(csv.DictReader(jobs_file.read_text().splitlines()))["outcome"] == "ok"
+
+    print_header("A job of the whole cap, runners | Seeds | Ends in time | Failed runs | Under a plain cap | Mean turnaround")
+    missed = []
+    for runners, options in runner_settings(16).items():
+        in_time = sum(ends_in_time(path, options) for path in paths)
+        results = [simulate(path, 16, *options, pool="timeout: 6h") for path in paths]
+        print_row(" | ".join(map(str, (runners, len(paths), in_time, *failed_runs(results)))), [ratio_of(results, "mean_turnaround")])
+        if in_time < len(paths):
+            missed.append(f"a job of the whole cap, {runners}: in time for {in_time} of {len(paths)} seeds")
+    return missed
+
+
+def check_flood():
+    print_header("A flood, runners | The small repository's mean turnaround | Without shares | Last end")
+    missed = []
+    for runners, options in runner_settings(16).items():
+        shared, unshared = (simulate(DATA / "traces/flood.csv", 16, *options, pool=pool) for pool in ("shares: {'*': 1}", ""))
+        small, without = (ratio_of([one for one in result["repositories"] if one["name"] == "bitcoin"], "mean_turnaround") for result in (shared, unshared))
+        last_end = ratio_of([shared], "makespan")
+        print_row(runners, (small, without, last_end))
+        if small > 0.55 or last_end > 1.02:
+            missed.append(f"flood, {runners}: mean {small:.3f} (at most 0.55), last end {last_end:.3f} (at most 1.02)")
+    return missed
+
+
 def check_targets(groups):
-    print_header(f"Traces | {COLUMNS} | Last end")
+    print_header(f"With no time-out | {COLUMNS} | Last end")
     missed = []
     for name, (paths, cap) in groups.items():
         found = ratios(paths, cap, keys=(*traces.FIGURES, "makespan"))
@@ -90,7 +156,15 @@ def check_speed(folder):
             print_row(name, (few, many, many / few))
             if many > MOST_SECONDS or many / few > MOST_GROWTH:
                 missed.append(f"{name}: too slow")
-    return missed
+    return missed + check_distinct_limits(folder)
+
+
+def check_distinct_limits(folder):
+    rows = traces.sweeps("narrow", 1, runs=15_000, load=0.7)
+    limited = [(*row, 1_000_000 + index) for index, row in enumerate(rows)]
+    few, many = (processor_seconds(traces.save(limited[:count], folder / "long.csv", ",limit"), 17) for count in (25_000, 100_000))
+    print_row("narrow, 70% load, no two limits alike", (few, many, many / few))
+    return ["distinct limits: too slow"] if many > MOST_SECONDS or many / few > MOST_GROWTH else []
 
 
 def main(folder):
@@ -104,12 +178,17 @@ def main(folder):
         print(f"No outside traces at {DATA}; set NODESLOT_DATA.")
     for shape, (cap, _, _) in traces.SHAPES.items():
         groups[shape] = (saved(shape, (traces.sweeps(shape, seed) for seed in range(1, 13))), cap)
+    timed = {name: ([DATA / f"traces/real/{name}.csv"], *rest) for name, rest in REAL.items() if DATA.exists()}
+    timed |= {name: (*group, "8h") for name, group in groups.items() if name != "itp"}
+    missed = check_timeouts(timed)
+    missed += check_whole_cap_job(saved("whole", map(traces.whole_cap_job, range(20))), folder / "jobs.csv")
+    missed += check_flood() if DATA.exists() else []
     groups["short"] = (saved("short", map(traces.short_sweep, range(20))), 8)
-    missed = check_targets(groups)
+    missed += check_targets(groups)
     show_lone_sweeps(saved("alone", (traces.short_sweep(seed, 0) for seed in range(20))))
     for name in ("gb200", "b300") if DATA.exists() else traces.SHAPES:
         show_settings(name, *groups[name])
-    return "\n".join(missed + check_speed(folder)) or 0
+    return "\n".join(missed + ([] if "--no-speed" in sys.argv else check_speed(folder))) or 0
 
 
 if __name__ == "__main__":

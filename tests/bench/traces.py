@@ -10,8 +10,8 @@ SHAPES = {
 FIGURES = ("mean_turnaround", "median_turnaround", "p95_turnaround", "worst_wait")
 # For each group of outside traces: its cap, and the most that each figure may be of a plain cap's.
 TARGETS = {
-    "gb200": (18, dict(zip(FIGURES, (0.50, 0.25, 0.85, 1.35)))),
-    "b300": (17, dict(zip(FIGURES, (0.68, 0.55, 0.85, 1.00)))),
+    "gb200": (18, dict(zip(FIGURES, (0.48, 0.25, 0.85, 1.35)))),
+    "b300": (17, dict(zip(FIGURES, (0.64, 0.55, 0.85, 1.00)))),
     "itp": (32, {"mean_turnaround": 1.15, "worst_wait": 0.60}),
 }
 
@@ -42,6 +42,15 @@ def short_sweep(seed, small_runs=5):
     return rows
 
 
-def save(rows, path):
-    path.write_text("submit,run,nodes,seconds\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+def whole_cap_job(seed, cap=16, load=0.9):
+    """Two days of one-node runs of about 20 minutes. The first row is a job of the whole cap, which comes among them."""
+    draw = random.Random(seed)
+    rows, clock = [(draw.randint(6 * 3600, 24 * 3600), 0, cap, 1800)], 0.0
+    while (clock := clock + draw.expovariate(cap * load / 1200)) < 48 * 3600:
+        rows.append((round(clock), len(rows), 1, max(1, round(1200 * draw.lognormvariate(-0.125, 0.5)))))
+    return rows
+
+
+def save(rows, path, more_columns=""):
+    path.write_text(f"submit,run,nodes,seconds{more_columns}\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
     return path

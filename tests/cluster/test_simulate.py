@@ -1,5 +1,6 @@
 import csv
 import json
+from datetime import date, timedelta
 
 from harness import *
 
@@ -24,3 +25,15 @@ def test_the_clusters_history_is_replayed(tmp_path):
     assert (first["nodes"], first["tier"], first["start"]) == ("5", "pr", first["submit"]) and int(first["seconds"]) >= 2
     # They ran side by side, which the cap would not have allowed.
     assert int(second["start"]) == int(first["start"]) + int(first["seconds"])
+
+    # Another policy: a second pool with no history, and tiers that the jobs did not run in.
+    content["pools"]["idle"] = {"partitions": ["none"], "account": "idle", "max_nodes": 1}
+    content["tiers"] = [{"name": "labelled", "priority": 4, "when": {"label": "*"}},
+                        {"name": "small", "priority": 3, "when": {"nodes": "1-4"}},
+                        {"name": "large", "priority": 2, "when": {"event": "pull_request", "user": content["runner_users"][0]}},
+                        {"name": "rest", "priority": 1}]
+    (tmp_path / "policy.json").write_text(json.dumps(content))
+    output = nodeslot_json("simulate", f"--since={date.today() - timedelta(1)}", f"--policy={tmp_path}/policy.json", user="root")
+    (replayed,) = output["pools"]
+    assert [tier["name"] for tier in replayed["results"][0]["tiers"]] == ["large"]
+    assert "Tier labelled needs a label" in " ".join(replayed["notes"]) and "no job of pool idle" in output["notes"][0]

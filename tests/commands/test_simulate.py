@@ -1,6 +1,8 @@
 import csv
 import json
+import os
 import random
+import subprocess
 import sys
 from pathlib import Path
 from statistics import geometric_mean
@@ -48,12 +50,56 @@ def starts(simulate, tmp_path):
 
 def test_figures_of_a_small_trace(result, starts, simulate):
     assert starts(SMALL) == starts(SMALL, pool="mode: observe") == [0, 120, 220, 100]
-    shared = {"makespan": 320, "utilisation": 0.9531}
-    assert result(SMALL) == {
-        "max_nodes": 4, "runs": 2, "jobs_over_cap": 0, "queue_was_cut": False,
+    shared = {"makespan": 320, "utilisation": 0.9531, "failed_runs": 0}
+    sides = {
         "nodeslot": {"mean_turnaround": 215, "median_turnaround": 215, "p95_turnaround": 309.5, "worst_wait": 220, **shared},
         "plain_cap": {"mean_turnaround": 305, "median_turnaround": 305, "p95_turnaround": 309.5, "worst_wait": 290, **shared}}
+    assert result(SMALL) == {"max_nodes": 4, "runs": 2, "jobs_over_cap": 0, "queue_was_cut": False, **sides,
+                             "repositories": [], "tiers": [{"name": "default", "runs": 2, **sides}]}
     assert [line.split()[-1] for line in simulate(SMALL).stdout.splitlines() if "mean" in line] == ["0.70"]
+
+
+def test_stages_and_time_outs(simulate, starts, result, tmp_path):
+    trace = "submit,run,nodes,seconds,stage\n0,a,1,10,1\n0,a,1,20,1\n0,a,1,50,2\n0,a,1,5,3\n0,a,1,7,0\n0,b,1,1,\n"
+    assert starts(trace) == [0, 0, 20, 70, 0, 0]
+    assert starts(trace, "--timeout=30s", pool="timeout: 6h") == starts(trace, pool="timeout: 30s") == [0, 0, 20, None, 0, 0]
+    assert [row["outcome"] for row in csv.DictReader((tmp_path / "jobs.csv").open())] == ["ok", "ok", "timed-out", "skipped", "ok", "ok"]
+    # The sweep's last job misses its time-out on both sides, and the small run only under the plain cap.
+    found = result(SMALL, "--timeout=250s")
+    assert (found["nodeslot"]["failed_runs"], found["plain_cap"]["failed_runs"]) == (1, 2)
+    assert "failed runs 1 2 0.50" in " ".join(simulate(SMALL, "--timeout=250s").stdout.split())
+
+
+def test_figures_by_repository_and_tier(simulate, result):
+    tiers = "[{name: top, priority: 2, when: {event: push}}, {name: rest, priority: 1}]"
+    trace = "submit,run,nodes,seconds,repository,tier\n0,1,4,100,a/Big,\n0,1,4,100,a/Big,\n10,2,4,20,a/\x1b[2J,top\n"
+
+    def means(groups):
+        return [(one["name"], one["nodeslot"]["mean_turnaround"], one["plain_cap"]["mean_turnaround"]) for one in groups]
+
+    found = result(trace, tiers=tiers)
+    assert means(found["repositories"]) == [("a/Big", 220, 200), ("a/\x1b[2J", 110, 210)]
+    assert means(found["tiers"]) == [("top", 110, 210), ("rest", 220, 200)]
+    table = simulate(trace, tiers=tiers).stdout
+    assert "\x1b" not in table and [line.split()[-1] for line in table.splitlines() if line.startswith(("a/", "top"))] == ["1.10", "0.52", "0.52"]
+    many = HEADER.replace("\n", ",repository\n") + "".join(f"0,{index},1,1,r{min(index, 30)}\n" for index in range(33))
+    listed = result(many)["repositories"]
+    assert (len(listed), listed[0]["name"]) == (20, "r30") and "Of 31 repositories, the 20" in simulate(many).stdout
+
+
+def test_every_pool_is_shown(cli, tmp_path):
+    (tmp_path / "policy.yaml").write_text(
+        "version: 2\nrunner_users: [gha]\ntiers: [{name: default, priority: 1}]\npools:\n"
+        "  a: {partitions: [a], account: a, max_nodes: 4}\n  b: {partitions: [b], account: b}\n  c: {partitions: [c], account: c, max_nodes: 13}\n")
+
+    def run(*options, status=0):
+        return cli("nodeslot", "simulate", "--policy", tmp_path / "policy.yaml", "--trace=/dev/stdin", *options, stdin=SMALL, status=status)
+
+    output = json.loads(run("--format=json").stdout)
+    assert output["pools"] == [json.loads(run("--format=json", "--pool", name).stdout) for name in "ac"]
+    assert "Pool b is left out: pool b has no max_nodes" in output["notes"][0]
+    assert [line[:6] for line in run().stdout.splitlines() if line.startswith("Pool")] == ["Pool a", "Pool c", "Pool b"]
+    assert "choose it with --pool" in run("--jobs", tmp_path / "jobs.csv", status=1).stderr
 
 
 def test_slurm_sees_only_jobs_that_have_a_runner(starts, result):
@@ -94,7 +140,7 @@ def test_the_schedule_keeps_to_the_cap_and_the_runners_and_the_files_order(start
 
 
 def mean_ratios(results):
-    return {key: geometric_mean(one["nodeslot"][key] / one["plain_cap"][key] for one in results) for key in results[0]["nodeslot"]}
+    return {key: geometric_mean(one["nodeslot"][key] / one["plain_cap"][key] for one in results) for key in (*traces.FIGURES, "makespan")}
 
 
 @pytest.mark.parametrize("group", traces.TARGETS)
@@ -127,6 +173,8 @@ def test_a_trace_saved_by_a_spreadsheet(result, saved):
 @pytest.mark.parametrize("trace, message", [
     (SMALL + "\n5,x,two,9\n", "trace.csv:7: nodes must be a number from 1 to 1000000, not 'two'"),
     (SMALL + "5,x,1.5,9\n", "trace.csv:6: nodes must be whole"),
+    ("submit,run,nodes,seconds,stage\n0,a,1,1,build\n", "trace.csv:2: stage must be a number from 0"),
+    pytest.param(HEADER.rstrip() + ",x" * 20_000 + "\n0,a,1,1\n", "trace.csv:1: a trace may have 16384 columns", id="wide"),
     (SMALL + "5,x,1\n", "trace.csv:6: seconds must be a number"),
     (SMALL + "5,x,1,1,200\n", "trace.csv:6: the row has 5 cells"),
     (SMALL + '5,x,1,"1,200"\n', "trace.csv:6: seconds is '1,200', which may have a thousands separator"),
@@ -158,3 +206,21 @@ def test_the_picture_and_the_trace_written_back(simulate, result, tmp_path):
     assert {"Cap of 4 nodes, 2 runs", "mean turnaround", "95%"} <= set(ElementTree.parse(tmp_path / "out.svg").getroot().itertext())
     assert ",=1+1" not in (tmp_path / "out.csv").read_text()
     assert result(tmp_path / "out.csv") == result(SMALL)
+
+
+def test_short_rows_under_a_wide_header_take_little_memory(simulate, tmp_path):
+    simulate(SMALL)
+    (tmp_path / "wide.csv").write_text(HEADER.rstrip() + ",x" * 16_000 + "\n" + "".join(f"{index},,1,1\n" for index in range(4000)))
+    process = subprocess.Popen(["nodeslot", "simulate", "--policy=policy.yaml", "--trace=wide.csv"], cwd=tmp_path, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0 and usage.ru_maxrss < 1 << 20  # in KiB; a cell for every column would take 2 GB
+
+
+@pytest.mark.parametrize("options", [["--jobs", "trace.csv"], ["--svg", "link.csv"], ["--jobs", "policy.yaml"], ["--jobs", "new", "--svg", "./new"]])
+def test_an_output_overwrites_no_input(simulate, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    simulate(SMALL)
+    os.link("trace.csv", "link.csv")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "would overwrite the file of" in simulate(SMALL, *options, status=1).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
