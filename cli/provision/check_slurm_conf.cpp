@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "cli/provision/loaded_plugin.hpp"
+#include "cli/provision/pool_caps.hpp"
 #include "cli/provision/site.hpp"
 #include "common/policy/gate.hpp"
 
@@ -79,6 +80,18 @@ void check_scheduler(const Site& site, Findings& findings) {
                  "this Slurm refuses a job that a gate would hold back, so the watcher shuts none, "
                  "and a large job can starve behind small ones",
                  "upgrade to Slurm 23.02.4 or later");
+  }
+  const auto caps_gpus = [](const Pool& pool) {
+    return ever_caps(pool, &Caps::gpus) || std::ranges::any_of(pool.tiers, [](const Tier& tier) {
+             return tier.max_gpus.has_value();
+           });
+  };
+  if (site.cluster.quirks.undercounts_exclusive_gpus &&
+      std::ranges::any_of(site.policy.pools, caps_gpus)) {
+    findings.add(Level::warning, "gpu-miscount",
+                 "this Slurm undercounts the GPUs of an exclusive job of several nodes, so such a "
+                 "job can pass max_gpus; the node caps hold",
+                 "upgrade to Slurm 23.11.5 or later");
   }
   for (const char* hook : {"ResvProlog", "ResvEpilog"}) {
     const std::string program = site.cluster.config.text(hook);

@@ -26,8 +26,12 @@ Pipe make_pipe() {
 }
 
 Strings environment_with(const Variables& variables) {
+  // Slurm 23 leaves this behind on a configless host, and a client that has it fetches no
+  // plugstack.conf.
+  const std::string fetched = fmt::format("SLURM_CONF=/proc/{}/", getpid());
   Strings entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (view(*entry).starts_with(fetched)) continue;
     if (std::string_view text = *entry; !variables.contains(take_until(text, '=')))
       entries.emplace_back(*entry);
   }

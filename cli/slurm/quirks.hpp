@@ -22,6 +22,7 @@ constexpr std::array kQuirkRanges = std::to_array<QuirkRange>({
     {&Quirks::refuses_jobs_at_a_gate, {23, 2, 0}, {23, 2, 4}},
     {&Quirks::ignores_empty_licences, {23, 2, 0}, {23, 11, 9}},
     {&Quirks::ignores_empty_licences, {24, 5, 0}, {24, 5, 1}},
+    {&Quirks::undercounts_exclusive_gpus, {23, 2, 4}, {23, 11, 5}},
     {&Quirks::update_recounts_tasks, {23, 2, 0}, {25, 5, 3}},
     {&Quirks::crashes_on_new_licences, {25, 5, 0}, {25, 5, 6}},
     {&Quirks::crashes_on_new_licences, {25, 11, 0}, {25, 11, 1}},

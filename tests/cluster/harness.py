@@ -90,13 +90,13 @@ def wait_for(condition, seconds=45):
     return value
 
 
-def slurm_version():
-    major, minor = run("sinfo", "-V", quiet=True).stdout.split()[-1].split(".")[:2]
-    return int(major), int(minor)
+def slurm_version(parts=2):
+    return tuple(map(int, run("sinfo", "-V", quiet=True).stdout.split()[-1].split(".")[:parts]))
 
 
 # See docs/slurm-releases.md.
 MISCOUNTS_HET_JOBS = ROOT.exists() and slurm_version() >= (26, 5)
+UNDERCOUNTS_EXCLUSIVE_GPUS = ROOT.exists() and (23, 2, 4) <= slurm_version(3) < (23, 11, 5)
 
 
 def write_policy(content):

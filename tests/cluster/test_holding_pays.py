@@ -30,6 +30,7 @@ def test_a_backlog_at_its_own_limit_leaves_the_rest_of_the_pool_to_other_tiers(w
     wait_for(lambda: nodes_in_use() == 6)
 
 
+@pytest.mark.skipif(UNDERCOUNTS_EXCLUSIVE_GPUS, reason="this Slurm would start the job")
 def test_a_job_that_exclusive_takes_over_a_gpu_limit():
     apply(watched(release={"qos": {"GrpTRES": "gres/gpu=24"}}))
     running("--exclusive", **BIG)

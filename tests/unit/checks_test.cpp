@@ -54,6 +54,15 @@ TEST(Checks, SlurmConf) {
       {"a Slurm that refuses jobs at a gate",
        [](Site& s) { s.cluster.quirks.refuses_jobs_at_a_gate = true; },
        {"warning no-gates"}},
+      {"a Slurm that undercounts GPUs, and no GPU cap",
+       [](Site& s) { s.cluster.quirks.undercounts_exclusive_gpus = true; },
+       {}},
+      {"a Slurm that undercounts GPUs",
+       [](Site& s) {
+         s.cluster.quirks.undercounts_exclusive_gpus = true;
+         s.policy.pools[0].max_gpus = 64;
+       },
+       {"warning gpu-miscount"}},
       {"a reservation's prolog",
        [](Site& s) { configure(s, "ResvProlog", "/etc/slurm/announce"); },
        {"warning reservation-hook"}},
