@@ -1,6 +1,7 @@
 #include <ctime>
 
 #include "cli/commands/commands.hpp"
+#include "cli/doctor/past_jobs.hpp"
 #include "cli/doctor/plugin_files.hpp"
 #include "cli/doctor/plugstack.hpp"
 #include "cli/doctor/runner_allowance.hpp"
@@ -105,7 +106,9 @@ std::optional<PluginState> examine_cluster(const LocalConfig& config,
   site.now = std::time(nullptr);
   site.groups = members_of(site.policy.runner_groups);
   if (written) site.groups.merge(members_of(written->runner_groups));
+  read_past_jobs(site, findings);
   check_site(site, uid_of, findings);
+  check_past_jobs(site, findings);
   if (active) check_drift(site, active->policy, written, uid_of, findings);
   return plugin;
 }

@@ -19,6 +19,11 @@ struct Stay {
   uint32_t uid = 0;
   std::string state = {};
   int64_t gpus = 0;  // allocated, on all its nodes together
+  std::string partitions = {};
+  std::string account = {};
+  std::string qos = {};
+
+  [[nodiscard]] bool borrows() const { return qos.ends_with(kBorrowSuffix); }
 };
 
 }  // namespace nodeslot

@@ -5,6 +5,7 @@
 
 #include "cli/facts/accounting.hpp"
 #include "cli/facts/cluster.hpp"
+#include "cli/facts/history.hpp"
 #include "cli/provision/findings.hpp"
 #include "scheduler/snapshot.hpp"
 
@@ -18,6 +19,7 @@ struct Site {
   std::optional<Policy> active;           // what `policy` would replace
   int64_t now = 0;                        // decides which window is open
   std::map<std::string, Strings> groups;  // the members of each runner group that exists
+  std::vector<Stay> past_jobs = {};       // the runner users', of the last week
 };
 
 using UidLookup = std::function<std::optional<uint32_t>(const std::string&)>;

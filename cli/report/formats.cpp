@@ -13,7 +13,8 @@ constexpr std::string_view kDuration = "_seconds";
 constexpr std::string_view kFirstCsvColumns =
     "section,pool,jobs,started,node_hours,median_wait_seconds,p95_wait_seconds,tier,repository,"
     "nodes,workflow,declared_nodes,requested_nodes,cap,peak_in_use,peak_demand,over_cap_seconds,"
-    "would_refuse,job,reason,run_id,run_attempt,held_seconds,peak_runners,runners_seen";
+    "would_refuse,job,reason,run_id,run_attempt,held_seconds,peak_runners,runners_seen,"
+    "gpu_hours,actor,pull_request,runs,median_turnaround_seconds,turnaround_seconds";
 
 std::string plain_text(const Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
@@ -44,6 +45,16 @@ Table readable_table(const Section& section) {
   return table;
 }
 
+Table on_its_side(const Table& table, const Strings& labels) {
+  Table turned;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    Strings& line = i == 0 ? turned.header : turned.rows.emplace_back();
+    line.push_back(labels[i]);
+    for (const Strings& row : table.rows) line.push_back(row[i]);
+  }
+  return turned;
+}
+
 std::string for_people(const Report& report, bool markdown) {
   const std::string span = describe_period(report.period);
   if (report.sections.front().rows.empty())
@@ -51,10 +62,13 @@ std::string for_people(const Report& report, bool markdown) {
   std::string out = fmt::format("{}CI jobs of {}\n", markdown ? "## " : "", span);
   for (const Section& section : report.sections) {
     if (section.rows.empty()) continue;
-    const Table table = readable_table(section);
+    Table table = readable_table(section);
+    const size_t hidden = section.rows.size() - table.rows.size();
+    if (!section.row_labels.empty()) table = on_its_side(table, section.row_labels);
     out += markdown ? fmt::format("\n### {}\n\n{}", section.title, table.markdown())
-                    : fmt::format("\n{}:\n{}", section.title, table.aligned());
-    if (const size_t hidden = section.rows.size() - table.rows.size(); hidden > 0)
+                    : fmt::format("\n{}{}\n{}", section.title,
+                                  section.title.ends_with('?') ? "" : ":", table.aligned());
+    if (hidden > 0)
       out += fmt::format("\n{} more; `--format json` and `--format csv` list them all.\n", hidden);
     if (!section.advice.empty()) out += fmt::format("\n{}\n", section.advice);
   }

@@ -1,5 +1,7 @@
 #include "cli/report/report.hpp"
 
+#include <fmt/core.h>
+
 #include "cli/report/demand.hpp"
 #include "cli/report/runners.hpp"
 #include "cli/report/usage.hpp"
@@ -52,6 +54,26 @@ Section refusals(const std::vector<JobTotal>& jobs) {
   return section;
 }
 
+Section without_run_ids(const std::vector<JobTotal>& jobs) {
+  std::map<std::string, std::pair<int64_t, int64_t>> pools;
+  for (const JobTotal& job : jobs) {
+    if (!job.in_period || job.serves) continue;
+    auto& [all, without] = pools[job.record().pool];
+    ++all;
+    without += job.record().identity[Claim::run_id].empty() ? 1 : 0;
+  }
+  Section section{
+      .key = "no_run_id",
+      .title = "Jobs with no run id",
+      .columns = {"pool", "jobs", "without_run_id"},
+      .advice = fmt::format("Each counts as a workflow run of its own. To group them,\n{}.",
+                            kHowToGiveRunIds)};
+  for (const auto& [pool, counts] : pools) {
+    if (counts.second > 0) section.rows.push_back({text_cell(pool), counts.first, counts.second});
+  }
+  return section;
+}
+
 Strings node_names(const Job& job, const Layout& cluster) {
   Strings names;
   for (const uint32_t node : job.nodes) {
@@ -75,6 +97,10 @@ void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
     Stay run{job.id, job.priority != 0 || job.has_started ? job.eligible_time : 0,
              start,  job.state == Job::State::ended ? job.end_time : 0,
              {},     std::move(record)};
+    run.uid = job.uid;
+    run.state = job.state_name;
+    run.partitions = job.partitions;
+    run.qos = job.qos + std::string(job.borrows ? kBorrowSuffix : "");
     if (job.has_started) {
       run.nodes = node_names(job, snapshot.cluster);
       run.gpus = job.resources.gpus;
@@ -92,7 +118,8 @@ Report make_report(std::vector<Stay> runs, Period period) {
   std::vector<Stay> within;
   std::copy_if(runs.begin(), runs.end(), std::back_inserter(within),
                [&](const Stay& run) { return overlaps(run, period); });
-  Report report{period, usage_by_place(jobs)};
+  Report report{period, {demand_at_caps(within, period), without_run_ids(jobs)}};
+  for (Section& section : usage_by_place(jobs)) report.sections.push_back(std::move(section));
   report.sections.insert(report.sections.end(),
                          {mismatches(jobs), observed_demand(within, period), refusals(jobs),
                           runs_holding_runners(within, period)});

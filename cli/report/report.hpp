@@ -1,6 +1,7 @@
 // The report, as a pure function of the jobs' runs.
 #pragma once
 
+#include <cmath>
 #include <variant>
 
 #include "cli/facts/history.hpp"
@@ -13,6 +14,14 @@ using Cell = std::variant<std::monostate, std::string, int64_t, double>;
 
 inline Cell text_cell(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
 
+inline double hours_of(int64_t seconds) {
+  return std::round(static_cast<double>(seconds) / 0.36) / 10'000;
+}
+
+constexpr std::string_view kHowToGiveRunIds =
+    "export NODESLOT_RUN_ID where the jobs are submitted, with one value for all those of a "
+    "workflow run; see docs/ci-systems.md";
+
 // Where the formats that people read cut a section that grows with the number of jobs.
 constexpr size_t kLongSectionRows = 20;
 
@@ -24,6 +33,7 @@ struct Section {
   // For the formats that people read.
   size_t rows_shown = SIZE_MAX;
   std::string advice = {};
+  Strings row_labels = {};  // if it is turned on its side, one for each column
 };
 
 struct Report {

@@ -1,6 +1,5 @@
 #include "cli/report/usage.hpp"
 
-#include <cmath>
 #include <functional>
 
 namespace nodeslot {
@@ -12,10 +11,6 @@ using KeyOf = std::function<Row(const JobTotal&)>;
 
 Cell identity_cell(const JobTotal& job, Claim claim) {
   return text_cell(job.record().identity[claim]);
-}
-
-double hours_of(int64_t seconds) {
-  return std::round(static_cast<double>(seconds) / 0.36) / 10'000;
 }
 
 // By nearest rank, so it is a value that occurred.

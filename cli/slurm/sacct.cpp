@@ -13,7 +13,7 @@ namespace nodeslot {
 namespace {
 
 constexpr const char* kFields =
-    "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AllocTRES,AdminComment";
+    "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AllocTRES,Partition,Account,QOS,AdminComment";
 
 // An AdminComment may hold line breaks, so a row ends only where the next begins.
 std::string_view take_row(std::string_view& rest) {
@@ -21,7 +21,7 @@ std::string_view take_row(std::string_view& rest) {
   while (end != std::string_view::npos && end + 1 < rest.size()) {
     const std::string_view next = rest.substr(end + 1, rest.find('\n', end + 1) - end - 1);
     if (parse_whole(next.substr(0, next.find('|'))) &&
-        std::count(next.begin(), next.end(), '|') >= 8)
+        std::count(next.begin(), next.end(), '|') >= 11)
       break;
     end = rest.find('\n', end + 1);
   }
@@ -39,16 +39,16 @@ int64_t allocated_gpus(std::string_view tres) {
   return count_gpus(tres).value_or(0);
 }
 
-std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
+std::vector<Stay> load_stays(int64_t since, const Strings& filters, std::chrono::seconds patience) {
   // Relative, so that no time zone comes into it.
   const int64_t ago = std::max<int64_t>(std::time(nullptr) - since, 1);
   const std::string start = fmt::format("--starttime=now-{}", ago);
-  Strings argv = {"sacct",        "--noheader", "--parsable2", "--allusers", "--allocations",
-                  "--duplicates", "--local",    start,         "--format",   kFields};
+  Strings argv = {"sacct",   "--noheader", "--parsable2", "--allocations", "--duplicates",
+                  "--local", start,        "--format",    kFields};
   argv.insert(argv.end(), filters.begin(), filters.end());
   std::string out;
   try {
-    out = ask("slurmdbd", argv, std::chrono::seconds(60), {{"SLURM_TIME_FORMAT", "%s"}});
+    out = ask("slurmdbd", argv, patience, {{"SLURM_TIME_FORMAT", "%s"}});
   } catch (const QueryRefused& error) {
     throw QueryRefused(
         fmt::format("cannot read jobs from {} ago: {}", format_duration(ago), error.what()));
@@ -69,13 +69,22 @@ std::vector<Stay> load_runs(int64_t since, const Strings& filters) {
     run.state = take_until(row, '|');
     const std::string nodes(take_until(row, '|'));
     run.gpus = allocated_gpus(take_until(row, '|'));
+    run.partitions = take_until(row, '|');
+    run.account = take_until(row, '|');
+    run.qos = take_until(row, '|');
     run.record = read_record(row);
-    if (!run.record) continue;
     // Cancelled while it waited.
     if (nodes.empty() || nodes == "None assigned") run.start_time = 0;
     if (run.start_time != 0) run.nodes = expand_hosts(nodes);
     runs.push_back(std::move(run));
   }
+  return runs;
+}
+
+std::vector<Stay> load_runs(int64_t since, Strings filters) {
+  filters.emplace_back("--allusers");
+  std::vector<Stay> runs = load_stays(since, filters);
+  std::erase_if(runs, [](const Stay& run) { return !run.record; });
   return runs;
 }
 

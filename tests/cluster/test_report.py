@@ -4,6 +4,7 @@ import csv
 import itertools
 
 import pytest
+from doctoring import finding
 from harness import *
 
 pytestmark = pytest.mark.usefixtures("login_node")
@@ -91,6 +92,33 @@ def test_a_helper_srun_counts_with_its_job_and_until_ends_the_period(pool):
     assert [row["turnaround_seconds"] for row in pool.rows("by_run")] == [end - record(helper)["submit_time"]]
     for until in ("1h", "30d"):
         assert nodeslot_json("report", f"--until={until}")["by_pool"] == []
+
+
+def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, watcher):
+    slurm_conf(MinJobAge=2)
+    pool.apply(order="runs")
+    watcher()
+    running = sbatch("-N4", "--exclusive", env=pool.env())
+    wait_state(running, "RUNNING")
+    waiting = [sbatch("-N2", "--exclusive", env=pool.env(GITHUB_RUN_ID=run_id)) for run_id in (7, 7, 8, "", "", "", "", "")]
+    settle()
+    finish(*waiting)
+    wait_for(lambda: {row["JobID"] for row in jobs("-t", "all")} == {str(running)}, 90)
+    (cap,) = pool.rows("cap")
+    assert (cap["runs"], cap["runs_cancelled_waiting"], cap["peak_demand"]) == (8, 7, 20)
+    assert [(row["jobs"], row["started"]) for row in pool.rows("by_pool")] == [(9, 1)]
+    assert pool.rows("no_run_id") == [{"pool": pool.name, "jobs": 9, "without_run_id": 5}]
+    text = finding("no-run-id", status=0)
+    assert f"pool {pool.name} had no run id for 5 of its 9 recent jobs" in text and "NODESLOT_RUN_ID" in text
+
+
+def test_a_slow_or_failing_sacct_costs_doctor_only_a_note(pool, tmp_path, monkeypatch):
+    pool.apply()
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    for script, cause in [("exec sleep 600", "no answer in 5 s"), ("echo Access/permission denied >&2; exit 1", "refuses")]:
+        (tmp_path / "sacct").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "sacct").chmod(0o755)
+        assert cause in finding("history-unread", status=0)
 
 
 def test_a_requeued_job_counts_once(pool):

@@ -86,6 +86,42 @@ TEST(Reports, ObservedPeaksCountASharedNodeOnce) {
   EXPECT_THAT(section_rows(stays, "would_refuse"), ElementsAre("3 h100 pr - - large"));
 }
 
+Stay capped(Stay stay, uint32_t cap, const char* qos = "ns-h100-pr") {
+  stay.record.value().pool_cap = cap;
+  stay.qos = qos;
+  return stay;
+}
+
+TEST(Reports, CountAsBorrowedOnlyWhatBorrowersHoldAboveTheCap) {
+  const Stay own = capped(stay_of(1, 10'000, 10'000, 13'600, {"a", "b"}), 3);
+  const Stay extra = capped(stay_of(2, 10'000, 10'000, 17'200, {"c", "d"}), 3, "ns-h100-pr-borrow");
+  EXPECT_THAT(section_rows({own, extra}, "cap"), ElementsAre("h100 3 3600 4 1 2 0"));
+  // As after the cap was lowered.
+  EXPECT_THAT(section_rows({own, capped(extra, 3)}, "cap"), ElementsAre("h100 3 3600 4 0 2 0"));
+}
+
+TEST(Reports, APoolIsAtItsCapOfTheTimeWhileAWaitingJobDoesNotFit) {
+  const std::vector<Stay> stays = {capped(stay_of(1, 9'000, 9'000, 0, {"a", "b"}), 3),
+                                   capped(stay_of(2, 11'000, 0, 11'500, {"c"}), 3),
+                                   capped(stay_of(3, 12'000, 0, 14'000, {"c", "d"}), 3),
+                                   capped(stay_of(4, 12'700, 12'700, 12'700, {"c"}), 4)};
+  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 4 700 4 0 4 0"));
+}
+
+TEST(Reports, CountARunThatWasCancelledWhileItWaitedOnce) {
+  std::vector<Stay> stays = {
+      stay_of(1, 11'000, 0, 12'000, {"a"}), stay_of(2, 11'000, 0, 12'000, {"a"}),
+      stay_of(3, 13'000, 13'000, 14'000, {"a"}), stay_of(4, 19'000, 0, 21'000, {"a"})};
+  for (Stay& stay : stays) stay.state = "CANCELLED by 1001";
+  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 - 0 2 0 4 2"));
+  for (const size_t i : {0U, 1U}) stays[i].record.value().identity[Claim::run_id] = "7";
+  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 - 0 2 0 3 1"));
+  EXPECT_THAT(section_rows(stays, "no_run_id"), ElementsAre("h100 4 2"));
+  EXPECT_THAT(report_as_tables(make_report(stays, kReported)), HasSubstr("NODESLOT_RUN_ID"));
+  stays.resize(2);
+  EXPECT_THAT(section_rows(stays, "no_run_id"), IsEmpty());
+}
+
 Stay on_runner(const char* runner, const char* run, int64_t submit, int64_t end) {
   Stay stay = stay_of(1, submit, 0, end, {"a"});
   Identity& identity = stay.record.value().identity;

@@ -1,0 +1,55 @@
+// How many nodes a pool or a tier had, and wanted, over time.
+#pragma once
+
+#include <functional>
+
+#include "cli/facts/history.hpp"
+#include "cli/report/period.hpp"
+
+namespace nodeslot {
+
+using Stays = std::vector<const Stay*>;
+
+// A time in which nothing changed. A node that jobs share counts once, as it does
+// against a cap.
+struct Stretch {
+  int64_t from = 0;
+  int64_t seconds = 0;
+  int64_t in_use = 0;
+  int64_t of_borrowers = 0;
+  int64_t waiting = 0;
+  int64_t largest_waiting = 0;
+  std::optional<int64_t> cap = {};  // the pool's, by the latest job's record
+
+  [[nodiscard]] int64_t demand() const { return in_use + waiting; }
+  // A borrower stops borrowing once others end and leave it room under the cap.
+  [[nodiscard]] int64_t borrowed() const {
+    return cap ? std::clamp<int64_t>(in_use - *cap, 0, of_borrowers) : 0;
+  }
+  // Full, or too nearly so for a job that waits.
+  [[nodiscard]] bool is_at_cap() const {
+    return cap && in_use + std::max<int64_t>(largest_waiting, 1) > *cap;
+  }
+};
+
+// In order of time, up to the period's end. Every stay must have a record.
+std::vector<Stretch> stretches_of(const Stays& stays, Period period);
+
+// The greatest of a figure.
+template <class Figure>
+int64_t peak_of(const std::vector<Stretch>& stretches, Figure figure) {
+  int64_t peak = 0;
+  for (const Stretch& stretch : stretches)
+    peak = std::max<int64_t>(peak, std::invoke(figure, stretch));
+  return peak;
+}
+
+// A figure times the seconds for which it held.
+template <class Figure>
+int64_t total_of(const std::vector<Stretch>& stretches, Figure figure) {
+  int64_t total = 0;
+  for (const Stretch& stretch : stretches) total += std::invoke(figure, stretch) * stretch.seconds;
+  return total;
+}
+
+}  // namespace nodeslot
