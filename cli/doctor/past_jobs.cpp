@@ -35,6 +35,25 @@ void check_run_ids(const Pool& pool, const RecordsByJob& records, Findings& find
                std::string(kHowToGiveRunIds));
 }
 
+void check_scores(const Pool& pool, double max_score, const RecordsByJob& records,
+                  Findings& findings) {
+  std::vector<double> clamped;
+  for (const auto& [job, record] : records) {
+    // Raising max_score ends the finding at once.
+    if (const double claimed = record.claimed_score.value_or(0); claimed > max_score)
+      clamped.push_back(claimed);
+  }
+  if (clamped.empty()) return;
+  const double highest = std::ranges::max(clamped);
+  findings.add(Finding::Level::warning, "score-clamped",
+               fmt::format("{} of pool {} claimed a score above max_score, up to {}; all such "
+                           "scores count as {}, and tie",
+                           counted(clamped.size(), "recent job"), pool.name, highest, max_score),
+               highest <= kMaxScoreLimit
+                   ? fmt::format("set `max_score: {}`, or have the workflows claim less", highest)
+                   : "have the workflows claim less");
+}
+
 }  // namespace
 
 void read_past_jobs(Site& site, Findings& findings) {
@@ -64,6 +83,7 @@ void check_past_jobs(const Site& site, Findings& findings) {
   for (const Job& job : site.jobs) add(job.id, job.record());
   for (const Pool& pool : site.policy.pools) {
     check_run_ids(pool, pools[pool.name], findings);
+    check_scores(pool, site.policy.max_score, pools[pool.name], findings);
   }
 }
 

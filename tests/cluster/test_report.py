@@ -112,6 +112,15 @@ def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, w
     assert f"pool {pool.name} had no run id for 5 of its 9 recent jobs" in text and "NODESLOT_RUN_ID" in text
 
 
+def test_doctor_names_max_score_until_it_covers_the_recent_scores(pool):
+    pool.apply()
+    finish(*[sbatch("-N4", env=pool.env(NODESLOT_SCORE=score)) for score in (10, 13, 16)])
+    text = finding("score-clamped", status=0)
+    assert f"2 recent jobs of pool {pool.name}" in text and "`max_score: 16`" in text
+    apply({**json.loads(POLICY_FILE.read_text()), "max_score": 16})
+    assert "score-clamped" not in run("nodeslot", "doctor").stdout
+
+
 def test_a_slow_or_failing_sacct_costs_doctor_only_a_note(pool, tmp_path, monkeypatch):
     pool.apply()
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
