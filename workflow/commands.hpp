@@ -23,6 +23,7 @@ struct PriorityOptions {
   std::string event;
   std::string labels_json;
   std::string criteria_json;
+  double max_score = 10;  // a policy's default
 };
 
 int run_matrix(const std::string& file, const SizingOptions& sizing,

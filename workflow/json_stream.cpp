@@ -11,18 +11,16 @@
 namespace nodeslot {
 namespace {
 
-constexpr size_t kMaxBytes = 64 << 20;
-// In one top-level value, since that is held in memory whole.
-constexpr size_t kMaxValues = 1'000'000;
+constexpr size_t kMaxBytes = 256 << 20;
 // Walking and writing a value recurse.
 constexpr size_t kMaxDepth = 1000;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// A handler for sax_parse() that builds one value, and stops at a limit.
+// A handler for sax_parse() that builds one value, and stops where it is nested too deeply.
 class TreeBuilder {
  public:
   Json root;
-  std::string past_limit;
+  bool too_deep = false;
   std::string error;      // the parser's message
   size_t bytes_read = 0;  // up to and including the bad one
 
@@ -56,9 +54,8 @@ class TreeBuilder {
 
   bool open(bool is_object) {
     open_.push_back({is_object, {}, {}});
-    if (open_.size() > kMaxDepth)
-      past_limit = fmt::format("nested deeper than {} levels", kMaxDepth);
-    return past_limit.empty();
+    too_deep = open_.size() > kMaxDepth;
+    return !too_deep;
   }
 
   bool close(Json value) {
@@ -74,15 +71,10 @@ class TreeBuilder {
     } else {
       open_.back().items.push_back(std::move(value));
     }
-    if (++values_ > kMaxValues) {
-      past_limit = fmt::format("over the limit of {} values; split it, or write a row to a line",
-                               kMaxValues);
-    }
-    return past_limit.empty();
+    return true;
   }
 
   std::vector<Open> open_;
-  size_t values_ = 0;
 };
 
 size_t lines_in(std::string_view text) {
@@ -105,7 +97,7 @@ std::string as_utf8(std::string text, std::string_view name) {
 // The refused value is at `start` in `text`, on `line`.
 [[noreturn]] void refuse_value(const TreeBuilder& tree, std::string_view name,
                                std::string_view text, size_t start, size_t line) {
-  if (!tree.past_limit.empty()) fail("{}:{}: {}", name, line, tree.past_limit);
+  if (tree.too_deep) fail("{}:{}: nested deeper than {} levels", name, line, kMaxDepth);
   if (contains(text.substr(0, 4), '\0'))
     fail("{} looks like UTF-16 or UTF-32; save it as UTF-8", name);
   // The parser's own line and column count from the value's start.

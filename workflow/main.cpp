@@ -47,6 +47,9 @@ void add_sizing_commands(CommandLine& line, Options& options) {
                      "The pull request's labels, as a JSON array");
   matrix->add_option("--criteria-json", priority.criteria_json,
                      "The only facts that count, as a JSON array");
+  matrix->add_option("--max-score", priority.max_score, "The cluster's max_score, if it is not 10")
+      ->type_name("N")
+      ->check(CLI::PositiveNumber.description(""));
 
   CLI::App* count =
       line.add("node-count", "Print this job's node count, from the workflow's variables",
@@ -104,8 +107,10 @@ void add_config_command(CommandLine& line, RunnerConfigOptions& config) {
 
 // Throwing would abort instead, since freeing a JSON tree allocates.
 [[noreturn]] void exit_out_of_memory() {
-  std::fputs("nodeslot-ci: error: out of memory; split the input, or raise the memory limit\n",
-             stderr);
+  std::fputs(
+      "nodeslot-ci: error: out of memory; write a row to a line, split the input, or raise the "
+      "memory limit\n",
+      stderr);
   std::_Exit(1);
 }
 

@@ -54,6 +54,8 @@ class Annotator {
     }
     if (const auto excess = too_many_jobs(lines_of_rows_))
       result_.warnings.add(name_ + ": " + *excess);
+    if (const auto ties = scorer_ != nullptr ? scorer_->ties_among(scores_) : std::nullopt)
+      result_.warnings.add(*ties);
     if (sizing_.audit) result_.output = audit_.aligned();
     return std::move(result_);
   }
@@ -124,13 +126,17 @@ class Annotator {
       leave_uncounted(cause, "the row gets");
       if (sizing_.audit) audit_.rows.push_back({name_of(row), "-", "unknown", error.what()});
     }
-    if (scorer_ != nullptr) row.added.emplace_back("priority", scorer_->score(facts, nodes));
+    if (scorer_ == nullptr) return;
+    const std::string score = scorer_->score(facts, nodes);
+    scores_.insert(parse_real(score).value_or(0));
+    row.added.emplace_back("priority", score);
   }
 
   std::string name_;
   const SizingOptions& sizing_;
   Sizer& sizer_;
   const Scorer* scorer_;
+  std::set<double> scores_;
   AxisExpander expander_;
   std::vector<JsonValue> batch_;
   size_t batch_bytes_ = 0;

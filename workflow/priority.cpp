@@ -70,7 +70,8 @@ void warn_of_unknown(const Field& map, const Strings& known, const std::string& 
 }  // namespace
 
 Scorer::Scorer(const yaml::Document& policy, const PriorityOptions& options)
-    : criteria_(read_names(options.criteria_json, "--criteria-json")) {
+    : criteria_(read_names(options.criteria_json, "--criteria-json")),
+      max_score_(options.max_score) {
   const Strings labels = read_names(options.labels_json, "--labels-json").value_or(Strings{});
   const auto named = [&](const char* criterion) {
     return criteria_ && contains(*criteria_, criterion);
@@ -156,7 +157,7 @@ Decimal Scorer::amount_for(const std::string& table, const std::string& value) c
   std::optional<Decimal> first;
   for (const auto& [name, amount] : amounts->second) {
     const bool by_prefix =
-        table.ends_with("-prefix") && value.starts_with(name) && value[name.size()] == '-';
+        table == "framework-prefix" && value.starts_with(name) && value[name.size()] == '-';
     if (value != name && !by_prefix) continue;
     if (!first) first = amount;
     if (counts(name)) return *first;
@@ -182,6 +183,20 @@ std::string Scorer::score(const Json& row, uint32_t nodes) const {
       amount_for("spec-decoding", text_of(row, "spec-decoding")) +
       amount_for("framework-prefix", text_of(row, "framework")) +
       amount_for("model-prefix", text_of(row, "model-prefix")));
+}
+
+std::optional<std::string> Scorer::ties_among(const std::set<double>& scores) const {
+  if (scores.size() < 2) return std::nullopt;
+  if (*std::next(scores.rbegin()) >= max_score_) {
+    return fmt::format(
+        "the scores from {} to {} tie, since the cluster clamps each to its max_score of {}; lower "
+        "them, or have the admin raise max_score and pass it as --max-score",
+        *scores.lower_bound(max_score_), *scores.rbegin(), max_score_);
+  }
+  if (*std::next(scores.begin()) > 0) return std::nullopt;
+  return fmt::format(
+      "the scores from {} to {} tie, since the cluster clamps each to 0; raise base-score",
+      *scores.begin(), *std::prev(scores.upper_bound(0)));
 }
 
 }  // namespace nodeslot

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "common/io/yaml.hpp"
 #include "workflow/commands.hpp"
@@ -21,6 +22,9 @@ class Scorer {
   // With three decimals, rounded half up.
   [[nodiscard]] std::string score(const Json& row, uint32_t nodes) const;
 
+  // A warning, if the cluster would clamp some of these scores to the same.
+  [[nodiscard]] std::optional<std::string> ties_among(const std::set<double>& scores) const;
+
  private:
   using Amounts = std::vector<std::pair<std::string, Decimal>>;  // in file order
 
@@ -29,6 +33,7 @@ class Scorer {
   [[nodiscard]] Decimal amount_for(const std::string& table, const std::string& value) const;
 
   std::optional<Strings> criteria_;
+  double max_score_;
   Decimal start_ = 0;  // all that is the same for every row
   std::optional<Decimal> outright_;
   std::map<std::string, Decimal> singles_;

@@ -3,6 +3,7 @@
 #include "common/base/error.hpp"
 #include "common/claims/claims.hpp"
 #include "workflow/layout.hpp"
+#include "workflow/recipe_keys.hpp"
 #include "workflow/variant.hpp"
 
 namespace nodeslot {
@@ -60,7 +61,8 @@ class JobReader {
     read_packing();
     if (layout_.has_workers && layout_.worker_nodes() == 0)
       broken(root_, "the recipe's workers add up to no nodes");
-    note_unknown_resources();
+    if (const auto key = find_unmodelled_key(job_))
+      doubt_ = fmt::format("has {}, whose effect on the size is not known", quote(*key));
     if (const Node* forced = job_["sbatch_directives"]["nodes"].value();
         forced != nullptr && parse_whole(forced->digits()) != layout_.nodes()) {
       return {parse_whole(forced->digits()),
@@ -213,19 +215,6 @@ class JobReader {
     }
     if (packed && !layout_.packs_without_gaps())
       doubt_ = "packs workers that may leave GPUs unused";
-  }
-
-  // srt-slurm keeps gaining keys, and one of these would change the count unseen.
-  void note_unknown_resources() {
-    constexpr std::array<std::string_view, 5> kKnown = {
-        "gpus_per_node", "prefill_nodes", "decode_nodes", "agg_nodes", "pack_prefill_decode"};
-    for (const std::string_view key : job_["resources"].keys()) {
-      const auto has = [&](std::string_view word) {
-        return key.find(word) != std::string_view::npos;
-      };
-      if ((has("nodes") || has("_node") || has("pack") || has("colocat")) && !contains(kKnown, key))
-        doubt_ = fmt::format("has {} under resources, whose effect is not known", quote(key));
-    }
   }
 
   const Node& root_;

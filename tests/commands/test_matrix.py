@@ -164,7 +164,7 @@ def test_json_lines_as_people_save_them(matrix, layout):
     assert matrix(layout.translate({ord("A"): row, ord("B"): row})).stdout == matrix(f"{row}\n{row}\n").stdout
 
 
-FULL = split(framework="alpha-two", precision="fp4", **{"model-prefix": "big-7b", "spec-decoding": "mtp",
+FULL = split(framework="alpha-two", precision="fp4", **{"model-prefix": "big", "spec-decoding": "mtp",
                                                         "scenario-type": "agentic-coding"})
 
 
@@ -174,6 +174,7 @@ FULL = split(framework="alpha-two", precision="fp4", **{"model-prefix": "big-7b"
     ({**ONE, "node-count": 2}, [], "1.000"),
     ({**ONE, "node-count": 4}, ["--event-name=push"], "2.999"),
     (FULL, [], "4.200"),
+    ({**FULL, "model-prefix": "big-7b"}, [], "3.450"),
     (FULL, ["--labels-json", '["checked"]', "--criteria-json", ""], "4.450"),
     (FULL, ["--labels-json", '["patched"]'], "0.000"),
     (FULL, ["--labels-json", '["waived"]', "--criteria-json", '["patchwork", "fp4", "checklist-complete"]'], "1.450"),

@@ -1,6 +1,7 @@
 """nodeslot-ci on input that is very large, or that would act on GitHub's runner."""
 
 import json
+import os
 
 import pytest
 
@@ -14,13 +15,19 @@ def matrix(cli, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("make, cause", [
-    (lambda: " " * (64 << 20) + "[]", "m.json is over the limit of 65536 KiB"),
-    (lambda: "[]\n[" + "[]," * 13_000_000 + "0]", "m.json:2: over the limit of 1000000 values"),
-])
-def test_past_a_limit(matrix, make, cause):
-    result = matrix(make(), status=1)
-    assert result.stdout == "" and cause in result.stderr
+def test_the_input_may_have_256_mib(matrix, cli, tmp_path):
+    assert matrix('[{"nodes":2}]\n'.ljust(65 << 20)).stdout == '[{"nodes":2,"node-count":2}]\n'
+    # Zeros take no disk, and the parser stops at the first.
+    for size, cause in [(256 << 20, "m.json:2: not valid JSON"), ((256 << 20) + 1, "m.json is over the limit of 262144 KiB")]:
+        (tmp_path / "m.json").write_text("[{}]\n")
+        os.truncate(tmp_path / "m.json", size)
+        result = cli("nodeslot-ci", "matrix", tmp_path / "m.json", status=1)
+        assert result.stdout == "" and cause in result.stderr
+
+
+def test_one_value_may_hold_over_a_million(matrix):
+    row = {"runner": "r", "framework": "f", "samples": [0] * 1_000_001}
+    assert json.loads(matrix(json.dumps(row)).stdout) == {**row, "node-count": 1}
 
 
 def test_running_out_of_memory_is_an_error_and_no_crash(matrix):

@@ -66,6 +66,20 @@ def test_the_flat_priority_policy(cli, tmp_path, criteria, priority):
     assert json.loads(result.stdout)[0]["priority"] == priority and result.stderr == ""
 
 
+@pytest.mark.parametrize("scores, options, warning", [
+    ([2, 13, 16], [], "from 13 to 16 tie, since the cluster clamps each to its max_score of 10"),
+    ([10, 10.5], [], "from 10 to 10.5 tie"), ([-2, 0, 1], [], "from -2 to 0 tie"),
+    ([2, 13, 16], ["--max-score=20"], ""), ([-1, 2, 13, 13], [], ""),
+])
+def test_scores_that_the_cluster_would_clamp_to_a_tie(cli, tmp_path, scores, options, warning):
+    amounts = {f"p{score}": score for score in scores}
+    (tmp_path / "p").write_text(json.dumps({"version": 1, "base-score": 0, "adjustments": {"precision": amounts}}))
+    result = cli("nodeslot-ci", "matrix", "--priority-policy", tmp_path / "p", "--strict", *options,
+                 stdin=json.dumps([{"precision": f"p{score}"} for score in scores]))
+    assert [float(row["priority"]) for row in json.loads(result.stdout)] == scores
+    assert warning in result.stderr and bool(warning) == bool(result.stderr)
+
+
 def test_dwdp_size_multiplies_a_workers_gpus(size, cli):
     assert size({**ROLES, "prefill": {"num-worker": 3, "tp": 1, "dwdp-size": 8}}) == "8 estimate"
     variables = {"PREFILL_NUM_WORKERS": "3", "PREFILL_TP": "1", "PREFILL_DWDP_SIZE": "8"}
@@ -152,6 +166,26 @@ def test_schema_2_inherits_the_clusters_gpus_per_node(size, runner, result):
 def test_what_else_changes_a_recipes_size(size, recipe, result):
     assert size(RECIPE, r=recipe) == result
     assert ("using an estimate" in size.stderr) == result.endswith("estimate")
+
+
+@pytest.mark.parametrize("more, key", [
+    ("slurm: {overflow: cpu}", "slurm.overflow"), ("resources: {spares: 1}", "resources.spares"),
+    ("roles: {decode: {replicas: 2}}", "roles.decode.replicas"), ("infra: {standby: true}", "infra.standby"),
+    ("frontend: {own_job: true}", "frontend.own_job"), ("sbatch_directives: {array: 1-4}", "sbatch_directives.array"),
+    ("services: [{type: a}, {type: b, copies: 2}]", "services.copies"),
+    ("benchmark: {placement: {count: 2}}", "benchmark.placement.count"), ("benchmark: {client_nodes: 2}", "benchmark.client_nodes"),
+    ("engine: {pack_roles: true}", "engine.pack_roles"), ("spare_nodes: 1", "spare_nodes"),
+])
+def test_an_unknown_key_that_may_change_the_allocation_makes_an_estimate(size, more, key):
+    assert size(RECIPE, r="extends: split.yaml\n" + more) == "5 estimate" and f"has '{key}'" in size.stderr
+
+
+@pytest.mark.parametrize("more", [
+    "slurm: {partition: a, time_limit: '1:00'}", "model: {nodes: 3}\nbenchmark: {warmups: 2}\nengine: {fast: true}",
+    "roles: {decode: {args: {nnodes: 3}}}", "base: {slurm: {overflow: cpu}}\noverride_nodes: {slurm: {overflow: null}}",
+])
+def test_other_keys_leave_the_count_exact(size, more):
+    assert size(RECIPE, r="extends: split.yaml\n" + more) == "5 exact"
 
 
 @pytest.mark.parametrize("recipe, result", [

@@ -72,6 +72,24 @@ def test_the_newer_recipe_cases(cli, data, recipe, nodes):
     assert json.loads(output)["node-count"] == nodes
 
 
+def test_a_dedicated_partition_gives_only_an_estimate(cli, data):
+    row = {"runner": "x", "framework": "y", "srt-recipe": "recipes/dedicated-partition.yaml"}
+    result = cli("nodeslot-ci", "matrix", "--strict", "--recipes", data / "cases/recipes", stdin=json.dumps(row), status=1)
+    assert "only an estimate" in result.stderr and "slurm.dedicated_partition" in result.stderr
+
+
+def test_a_model_prefix_matches_exactly(cli, data):
+    rows = json.dumps([{"model-prefix": name} for name in ("m1", "m1-pro", "m1-lite")])
+    output = cli("nodeslot-ci", "matrix", "--priority-policy", data / "cases/priority-model.yaml", stdin=rows).stdout
+    assert [row["priority"] for row in json.loads(output)] == ["1.750", "1.000", "1.100"]
+
+
+def test_every_recipe_that_a_row_names_is_exact(cli, data):
+    result = cli("nodeslot-ci", "matrix", data / "inferencex/matrix.jsonl", "--runners", data / "inferencex/runners.yaml",
+                 "--recipes", data / "inferencex/recipes", "--recipes", data / "srt-slurm/recipes", "--audit")
+    assert ".yaml" in result.stdout and "is not known" not in result.stdout
+
+
 @pytest.mark.parametrize("runners", ["clusters", "hardware"])
 @pytest.mark.parametrize("criterion, priority", [("patchwork", "0.000"), ("checklist-complete", "5.500")])
 def test_the_newer_runners_and_priority_cases(cli, data, runners, criterion, priority):
