@@ -109,7 +109,9 @@ static void without_memory_it_forwards_all_or_says_so(void** state) {
     const int result = hook(NULL, 1, arguments);
     failed = allow_allocations();
     assert_int_equal(result, ESPANK_SUCCESS);
-    assert_contains(failed ? logged : forwarded, failed ? "without them" : "inline,client=srun");
+    // setenv() gets by without one of its allocations.
+    const int gave_up = failed && forwarded[0] == '\0';
+    assert_contains(gave_up ? logged : forwarded, gave_up ? "without them" : "inline,client=srun");
   }
   assert_true(failures > 3);
 }
