@@ -13,6 +13,7 @@ pools:
     order: runs           # the watcher puts small workflow runs first; or jobs
     timeout: 6h           # the workflows' timeout-minutes, which a wait in Slurm uses up
     shares: {example/engine: 2}  # when others wait too, twice the nodes of any other repository
+    # borrow: {max_nodes: 12, max_time: 2h, keep_free: 1}  # idle nodes, for tiers with no limits of their own
     mode: observe         # records decisions and changes nothing; then switch to enforce
 
 # The first match wins. Only `user` is authenticated: a workflow can forge the rest.

@@ -1,6 +1,7 @@
 // A cluster's nodes and partitions, as plain data. Slurm's sentinels stop before this.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -36,6 +37,7 @@ struct Partition {
   Strings allow_accounts;
   Strings deny_accounts;
   uint32_t priority_tier = 1;
+  std::optional<double> overtime = {};  // its own OverTimeLimit in seconds, which may be infinite
 };
 
 struct Layout {

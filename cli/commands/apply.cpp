@@ -3,6 +3,7 @@
 
 #include "cli/commands/changing.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/provision/borrow_qos.hpp"
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/new_gates.hpp"
 #include "cli/provision/policy_file.hpp"
@@ -24,12 +25,15 @@ struct Plan {
   Changes changes;
   bool reconfigures = false;
   bool publishes = false;
+  Changes raises;
   Changes pruning;
 
-  [[nodiscard]] bool empty() const { return changes.empty() && !publishes && pruning.empty(); }
+  [[nodiscard]] bool empty() const {
+    return changes.empty() && !publishes && raises.empty() && pruning.empty();
+  }
   [[nodiscard]] bool does_the_same_as(const Plan& other) const {
     return changes == other.changes && reconfigures == other.reconfigures &&
-           publishes == other.publishes && pruning == other.pruning;
+           publishes == other.publishes && raises == other.raises && pruning == other.pruning;
   }
 };
 
@@ -65,6 +69,7 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
   }
   plan.changes = plan_changes(site, options.adopt, plan.findings);
   plan.reconfigures = plan_reconfigure(site, plan.changes, plan.findings);
+  plan.raises = plan_borrow_raises(site);
   plan.pruning = plan_pruning(site, options.prune, plan.findings);
   plan.publishes = !state.holds(site.policy);
   return plan;
@@ -91,6 +96,7 @@ void show(const Plan& plan, const StateFolder& state) {
   print(plan.changes);
   if (plan.reconfigures) fmt::print("scontrol reconfigure\n");
   if (plan.publishes) fmt::print("# publish the active policy as {}\n", state.files().active);
+  print(plan.raises);
   print(plan.pruning);
   if (plan.empty()) fmt::print("# No changes.\n");
 }
@@ -190,8 +196,9 @@ void execute(Plan& plan, const LocalConfig& config, const ApplyOptions& options,
       wait_for_controller(site.policy);
       turn.stop_if_disabled();
       state.publish();
-      wait_for_plugin();
     }
+    carry_out(site, plan.raises, turn, [&] { return plan_borrow_raises(site); });
+    if (plan.publishes) wait_for_plugin();
     // Before pruning, since a plugin that kept the old policy needs the old QoS.
     verify_plugin(site, config, turn);
     site.jobs = load_jobs();

@@ -57,16 +57,19 @@ std::optional<LoadedPolicy> examine_state(const LocalConfig& config, Findings& f
   examine(findings, Level::warning, "active-damaged",
           "nodeslot apply; until then the backup copy of the policy is used",
           [&] { read_active_policy(state->files().active); });
-  if (active->policy.protects_any() && !state->is_watched(std::time(nullptr))) {
-    const std::vector<Pool>& pools = active->policy.pools;
-    const bool orders_runs = std::any_of(pools.begin(), pools.end(), [](const Pool& pool) {
-      return pool.enforced() && pool.order == Order::runs;
-    });
-    findings.add(
-        Level::warning, "no-watcher",
-        fmt::format("no `nodeslot watch` is running, so {}a large job can starve behind small ones",
-                    orders_runs ? "jobs are not ordered by workflow run, and " : ""),
-        "systemctl enable --now nodeslot-watch");
+  const Policy& policy = active->policy;
+  Strings losses;
+  if (std::ranges::any_of(policy.pools, [](const Pool& pool) {
+        return pool.enforced() && pool.order == Order::runs;
+      })) {
+    losses.emplace_back("jobs are not ordered by workflow run");
+  }
+  if (policy.protects_any()) losses.emplace_back("a large job can starve behind small ones");
+  if (policy.lends_any()) losses.emplace_back("no job borrows");
+  if (!losses.empty() && !state->is_watched(std::time(nullptr))) {
+    findings.add(Level::warning, "no-watcher",
+                 "no `nodeslot watch` is running, so " + join(losses, ", and "),
+                 "systemctl enable --now nodeslot-watch");
   }
   return active;
 }

@@ -38,6 +38,7 @@ struct SlurmUser {
 // What slurmdbd holds. QoS, accounts and users are shared by all its clusters.
 struct Accounting {
   std::map<std::string, Qos> qos;
+  std::map<std::string, std::string> qos_descriptions;
   std::map<std::string, std::string> account_descriptions;
   std::vector<Association> associations;  // of this cluster
   std::map<std::string, SlurmUser> users;

@@ -35,12 +35,13 @@ struct Quirks {
   bool licence_share_is_percentallowed = false;  // sacctmgr knows no absolute share
   bool accounts_inherit_access = false;  // AllowAccounts and DenyAccounts take in sub-accounts
   bool miscounts_het_jobs = false;
-  bool refuses_jobs_at_a_gate = false;      // in place of queueing them
-  bool undercounts_exclusive_gpus = false;  // it tests only one node's against a limit
-  bool ignores_empty_licences = false;      // an update cannot take a job's last licence away
-  bool update_recounts_tasks = false;       // any update resizes a job with tasks per node or GPU
-  bool crashes_on_new_licences = false;     // when a job asks for one, until it is reconfigured
-  bool requeue_forgets_licences = false;    // the job still shows them, and does not wait for them
+  bool refuses_jobs_at_a_gate = false;       // in place of queueing them
+  bool undercounts_exclusive_gpus = false;   // it tests only one node's against a limit
+  bool ignores_empty_licences = false;       // an update cannot take a job's last licence away
+  bool update_recounts_tasks = false;        // any update resizes a job with tasks per node or GPU
+  bool crashes_on_new_licences = false;      // when a job asks for one, until it is reconfigured
+  bool requeue_forgets_licences = false;     // the job still shows them, and does not wait for them
+  bool backfill_undoes_qos_updates = false;  // those made during a pass, under bf_continue
 };
 
 // A number in lowercase SchedulerParameters.

@@ -27,6 +27,7 @@ struct DeleteGate {
 struct AddQos {
   std::string name;
   Qos qos;
+  std::string description = {};
   bool operator==(const AddQos&) const = default;
 };
 
@@ -34,6 +35,7 @@ struct ModifyQos {
   std::string name;
   Qos from;
   Qos to;
+  std::string description = {};  // if empty, it stays
   bool operator==(const ModifyQos&) const = default;
 };
 

@@ -9,9 +9,6 @@ namespace {
 
 using Level = Finding::Level;
 
-// What would stop an enforced pool is only a warning while the pool is observed.
-Level fatal_for(const Pool& pool) { return pool.enforced() ? Level::blocker : Level::warning; }
-
 // A partition's QoS takes the place of the job's and the account's, limit by limit.
 void check_partition_qos(const Site& site, const Pool& pool, const Partition& partition,
                          Findings& findings) {
@@ -93,12 +90,13 @@ bool admits(const Strings& allow, const Strings& deny, const Strings& names) {
 void check_access(const Site& site, const Pool& pool, const Partition& partition,
                   Findings& findings) {
   const auto report = [&](std::string check, std::string_view kind, bool by_allow,
-                          const std::string& names) {
-    findings.add(fatal_for(pool), std::move(check),
-                 fmt::format("partition {}'s {}{} excludes {}, so pool {}'s jobs could not start",
-                             partition.name, by_allow ? "Allow" : "Deny", kind, names, pool.name),
-                 by_allow ? fmt::format("add {} to its Allow{} in slurm.conf", names, kind)
-                          : fmt::format("take {} out of its Deny{} in slurm.conf", names, kind));
+                          const std::string& names, std::string_view verb = "start") {
+    findings.add(
+        fatal_for(pool), std::move(check),
+        fmt::format("partition {}'s {}{} excludes {}, so pool {}'s jobs could not {}",
+                    partition.name, by_allow ? "Allow" : "Deny", kind, names, pool.name, verb),
+        by_allow ? fmt::format("add {} to its Allow{} in slurm.conf", names, kind)
+                 : fmt::format("take {} out of its Deny{} in slurm.conf", names, kind));
   };
   Strings shut_out;
   for (const Tier& tier : pool.tiers) {
@@ -106,6 +104,12 @@ void check_access(const Site& site, const Pool& pool, const Partition& partition
     if (!admits(partition.allow_qos, partition.deny_qos, {qos})) shut_out.push_back(qos);
   }
   if (!shut_out.empty()) report("allow-qos", "Qos", !partition.allow_qos.empty(), join(shut_out));
+  Strings cannot_borrow = borrow_qos_of(pool);
+  std::erase_if(cannot_borrow, [&](const std::string& qos) {
+    return admits(partition.allow_qos, partition.deny_qos, {qos});
+  });
+  if (!cannot_borrow.empty())
+    report("allow-qos", "Qos", !partition.allow_qos.empty(), join(cannot_borrow), "borrow");
   if (!admits(partition.allow_accounts, partition.deny_accounts, names_for_account(site, pool))) {
     report("allow-accounts", "Accounts", !partition.allow_accounts.empty(), pool.account);
   }

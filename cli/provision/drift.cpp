@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/provision/borrow_qos.hpp"
 #include "cli/provision/reconcile.hpp"
 #include "cli/provision/sacctmgr_arguments.hpp"
 #include "common/policy/active_policy.hpp"
@@ -91,7 +92,9 @@ void check_drift(Site site, const Policy& active, const std::optional<Policy>& w
                  const UidLookup& uid_of, Findings& findings) {
   check_membership(site.policy, active, findings);
   check_resolution(site.policy, active, findings);
-  for (const Change& change : plan_changes(site, true, findings)) {
+  Changes lacking = plan_changes(site, true, findings);
+  std::ranges::copy(plan_borrow_raises(site), std::back_inserter(lacking));
+  for (const Change& change : lacking) {
     const Strings command = sacctmgr_arguments(change, site.cluster);
     findings.add(
         is_vital(change) ? Level::broken : Level::warning, "drift-slurmdbd",

@@ -33,4 +33,21 @@ inline bool owns_qos(const Site& site, const std::string& qos) {
   return gate != site.accounting.gates.end() && gate->second.cluster == site.cluster.name();
 }
 
+// A borrow QoS has no gate. Its description is this, from the command that creates it.
+inline std::string borrow_mark(const Site& site) {
+  return "[nodeslot " + site.cluster.name() + " borrow]";
+}
+
+inline bool owns_borrow_qos(const Site& site, const std::string& qos) {
+  const auto found = site.accounting.qos_descriptions.find(qos);
+  return qos.ends_with(kBorrowSuffix) && found != site.accounting.qos_descriptions.end() &&
+         found->second.find(borrow_mark(site)) != std::string::npos;
+}
+
+inline void report_not_ours(const std::string& kind, const std::string& name, Findings& findings) {
+  findings.add(Finding::Level::blocker, "not-ours",
+               kind + " " + name + " exists, and nodeslot did not create it for this cluster",
+               "choose another name, or pass --adopt to let nodeslot change it");
+}
+
 }  // namespace nodeslot

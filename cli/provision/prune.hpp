@@ -5,6 +5,9 @@
 
 namespace nodeslot {
 
+// Takes these QoS off every association's list.
+Changes qos_unlistings(const Accounting& accounting, const Strings& names);
+
 // Deletes these QoS and their gates.
 Changes qos_deletions(const Accounting& accounting, const Strings& names);
 

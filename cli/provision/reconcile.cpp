@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "cli/provision/borrow_qos.hpp"
 #include "cli/provision/ownership.hpp"
 #include "cli/provision/pool_caps.hpp"
+#include "cli/provision/prune.hpp"
 #include "cli/provision/qos_block.hpp"
 #include "common/policy/pool_note.hpp"
 #include "common/policy/windows.hpp"
@@ -44,12 +46,14 @@ class Reconciler {
       : site_(site), db_(site.accounting), findings_(findings), adopt_(adopt) {}
 
   Changes plan() && {
+    unlist_borrow_qos();
+    add(plan_borrow_limits(site_, adopt_, findings_));
     for (const Pool& pool : site_.policy.pools) {
       Changes new_links;
       for (const Tier& tier : pool.tiers) plan_qos(pool, tier, new_links);
       plan_left_over_gates(pool);
       // After every QoS exists and every old link is gone, since Slurm refuses a loop.
-      changes_.insert(changes_.end(), new_links.begin(), new_links.end());
+      add(new_links);
       if (pool.enforced()) {
         plan_account(pool);
         for (const RunnerUser& user : site_.policy.runner_users) plan_user(pool, user.name);
@@ -57,22 +61,31 @@ class Reconciler {
         lift_cap(pool.account);
       }
     }
+    add(plan_new_borrow_qos(site_));
     // Last, since these start from the description that was read.
     for (const Pool& pool : site_.policy.pools) {
       if (pool.enforced() && ever_caps(pool, &Caps::gpus)) continue;
-      const Changes release = release_gpu_cap(site_, pool.account);
-      changes_.insert(changes_.end(), release.begin(), release.end());
+      add(release_gpu_cap(site_, pool.account));
     }
     return std::move(changes_);
   }
 
  private:
-  void require_adopt(std::string_view kind, const std::string& name) {
-    if (adopt_) return;
-    findings_.add(
-        Level::blocker, "not-ours",
-        fmt::format("{} {} exists, and nodeslot did not create it for this cluster", kind, name),
-        "choose another name, or pass --adopt to let nodeslot change it");
+  void require_adopt(const std::string& kind, const std::string& name) {
+    if (!adopt_) report_not_ours(kind, name, findings_);
+  }
+
+  void add(const Changes& more) { changes_.insert(changes_.end(), more.begin(), more.end()); }
+
+  // Whoever has one on its list can borrow without the watcher.
+  void unlist_borrow_qos() {
+    Strings names = own_borrow_qos(site_);
+    for (const Pool& pool : site_.policy.pools) {
+      if (pool.enforced()) std::ranges::copy(borrow_qos_of(pool), std::back_inserter(names));
+    }
+    add(qos_unlistings(db_, names));
+    for (Association& one : db_.associations)
+      std::erase_if(one.qos, [&](const std::string& qos) { return contains(names, qos); });
   }
 
   // Before the QoS, so that an interrupted apply leaves none that looks foreign.
@@ -208,7 +221,7 @@ class Reconciler {
   }
 
   const Site& site_;
-  const Accounting& db_;
+  Accounting db_;  // without the QoS that have been unlisted
   Findings& findings_;
   bool adopt_;
   Changes changes_;

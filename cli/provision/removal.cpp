@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/provision/borrow_qos.hpp"
 #include "cli/provision/ownership.hpp"
 #include "cli/provision/prune.hpp"
 #include "cli/provision/sacctmgr_arguments.hpp"
@@ -14,6 +15,7 @@ class Remover {
  public:
   Remover(const Site& site, const Strings& accounts_elsewhere, Findings& findings)
       : site_(site), db_(site.accounting), elsewhere_(accounts_elsewhere), findings_(findings) {
+    qos_ = own_borrow_qos(site);
     for (const auto& [name, gate] : db_.gates) {
       if (owns_qos(site, name)) qos_.push_back(name);
     }

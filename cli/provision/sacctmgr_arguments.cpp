@@ -26,7 +26,7 @@ std::string_view clearing_value(const QosOption& option) {
   return option.name == "Priority" ? "0" : "-1";
 }
 
-Strings qos_arguments(const Qos& from, const Qos& to) {
+Strings qos_arguments(const Qos& from, const Qos& to, const std::string& description) {
   Strings arguments;
   for (const QosOption& option : qos_options()) {
     const std::string_view name = option.name;
@@ -44,6 +44,7 @@ Strings qos_arguments(const Qos& from, const Qos& to) {
           fmt::format("{}={}", name, value.empty() ? clearing_value(option) : value));
     }
   }
+  if (!description.empty()) arguments.push_back("Description=" + description);
   return arguments;
 }
 
@@ -83,11 +84,11 @@ struct ArgumentWriter {
     return {"delete", "resource", "where", "name=" + gate.qos, server};
   }
   Strings operator()(const AddQos& qos) const {
-    return Strings{"add", "qos", qos.name} + qos_arguments({}, qos.qos);
+    return Strings{"add", "qos", qos.name} + qos_arguments({}, qos.qos, qos.description);
   }
   Strings operator()(const ModifyQos& qos) const {
     return Strings{"modify", "qos", "where", "name=" + qos.name, "set"} +
-           qos_arguments(qos.from, qos.to);
+           qos_arguments(qos.from, qos.to, qos.description);
   }
   Strings operator()(const DeleteQos& qos) const { return {"delete", "qos", "name=" + qos.name}; }
   Strings operator()(const AddAccount& account) const {

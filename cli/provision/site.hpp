@@ -32,6 +32,9 @@ void check_slurm_conf(const Site& site, Findings& findings);
 void check_accounting(const Site& site, Findings& findings);
 void check_partitions(const Site& site, Findings& findings);
 
+// The promise of each pool that borrows, and what would break it or defeat borrowing.
+void check_borrowing(const Site& site, Findings& findings);
+
 // Which parts of "tier, score, size, arrival" hold under the cluster's priority weights.
 void check_order(const Site& site, Findings& findings);
 
@@ -53,11 +56,17 @@ inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) 
   check_slurm_conf(site, findings);
   check_accounting(site, findings);
   check_partitions(site, findings);
+  check_borrowing(site, findings);
   check_order(site, findings);
   check_precedence(site, findings);
   check_impact(site, findings);
   check_losses(site, findings);
   check_moved_jobs(site, findings);
+}
+
+// What would stop an enforced pool is only a warning while the pool is observed.
+inline Finding::Level fatal_for(const Pool& pool) {
+  return pool.enforced() ? Finding::Level::blocker : Finding::Level::warning;
 }
 
 // Where a job's QoS with these settings stands among the sources of limits.

@@ -19,6 +19,11 @@ Strings allow_list(const char* text) {
   return contains(names, "all") ? Strings{} : names;
 }
 
+std::optional<double> overtime_of(uint16_t minutes) {
+  if (minutes == NO_VAL16) return std::nullopt;
+  return minutes == INFINITE16 ? std::numeric_limits<double>::infinity() : 60.0 * minutes;
+}
+
 Partition partition_of(const partition_info_t& info) {
   return {.name = std::string(view(info.name)),
           .nodes = node_set(info.node_inx),
@@ -30,7 +35,8 @@ Partition partition_of(const partition_info_t& info) {
           .deny_qos = split(lower(view(info.deny_qos))),
           .allow_accounts = allow_list(info.allow_accounts),
           .deny_accounts = split(lower(view(info.deny_accounts))),
-          .priority_tier = info.priority_tier};
+          .priority_tier = info.priority_tier,
+          .overtime = overtime_of(info.over_time_limit)};
 }
 
 // Only newer releases grant a reservation to a QoS.
@@ -190,6 +196,9 @@ Strings unknown_to_controller(const Policy& policy) {
       const std::string qos = qos_name(pool.name, tier.name);
       if (!contains(qos_names, qos)) unknown.push_back(qos);
       if (!gates.contains(qos)) unknown.push_back(gate_licence(qos));
+    }
+    for (const std::string& qos : borrow_qos_of(pool)) {
+      if (!contains(qos_names, qos)) unknown.push_back(qos);
     }
     for (const RunnerUser& user : policy.runner_users) {
       if (!contains(users, lower(user.name)))

@@ -97,7 +97,9 @@ Job job_of(const slurm_job_info_t& info) {
   const std::string_view stem = qos.substr(0, qos.size() - kBorrowSuffix.size());
   job.borrows = qos.ends_with(kBorrowSuffix) && split_qos_name(stem);
   job.qos = job.borrows ? stem : qos;
-  job.has_node_range = info.max_nodes > info.num_nodes && info.max_nodes < NO_VAL;
+  // Once Slurm has tried a job, its num_nodes is what it would get, not the least that it asks for.
+  job.has_node_range =
+      info.max_nodes > amount_in(view(info.tres_req_str), "node") && info.max_nodes < NO_VAL;
   job.licences = view(info.licenses);
   job.gate_has_lapsed = job.state == Job::State::pending &&
                         with_renewed_gate(job.licences, info) != job.licences &&

@@ -24,6 +24,8 @@ constexpr std::array kQuirkRanges = std::to_array<QuirkRange>({
     {&Quirks::ignores_empty_licences, {24, 5, 0}, {24, 5, 1}},
     {&Quirks::undercounts_exclusive_gpus, {23, 2, 4}, {23, 11, 5}},
     {&Quirks::update_recounts_tasks, {23, 2, 0}, {25, 5, 3}},
+    {&Quirks::backfill_undoes_qos_updates, {24, 11, 0}, {25, 11, 7}},
+    {&Quirks::backfill_undoes_qos_updates, {26, 5, 0}, {26, 5, 2}},
     {&Quirks::crashes_on_new_licences, {25, 5, 0}, {25, 5, 6}},
     {&Quirks::crashes_on_new_licences, {25, 11, 0}, {25, 11, 1}},
     {&Quirks::requeue_forgets_licences, {25, 5, 0}, {25, 11, 7}},

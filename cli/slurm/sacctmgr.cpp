@@ -35,10 +35,12 @@ std::vector<Strings> show(const Strings& what, const Strings& fields) {
   return rows;
 }
 
-std::map<std::string, Qos> load_qos() {
+// Fills in nothing but the QoS and their descriptions.
+Accounting load_qos() {
   Strings fields = {"Name"};
   for (const QosOption& option : qos_options()) fields.emplace_back(option.name);
-  std::map<std::string, Qos> all;
+  fields.emplace_back("Description");
+  Accounting all;
   for (const Strings& row : show({"qos"}, fields)) {
     QosSettings settings;
     size_t column = 1;
@@ -52,7 +54,8 @@ std::map<std::string, Qos> load_qos() {
       }
       settings.emplace(option.name, value);
     }
-    all[row.front()] = parse_qos(settings);
+    all.qos[row.front()] = parse_qos(settings);
+    all.qos_descriptions[row.front()] = row.back();
   }
   return all;
 }
@@ -149,9 +152,9 @@ Accounting load_accounting(const std::string& cluster) {
   auto associations = std::async(std::launch::async, load_associations, cluster);
   auto keeps_case = std::async(std::launch::async, keeps_user_case);
   auto own_limits = std::async(std::launch::async, load_own_limits, cluster);
-  Accounting accounting;
-  accounting.gates = load_gates();
-  accounting.qos = qos.get();
+  auto gates = load_gates();
+  Accounting accounting = qos.get();
+  accounting.gates = std::move(gates);
   accounting.keeps_user_case = keeps_case.get();
   accounting.associations = associations.get();
   mark_own_qos_lists(cluster, accounting.associations);

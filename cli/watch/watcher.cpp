@@ -83,6 +83,7 @@ void Watcher::stop() {
     for (const Reservation& gates : gate_reservations(snapshot)) {
       if (gates.end_time > soon) update_reservation({gates.name, gates.licences, soon});
     }
+    free_forgotten_jobs({}, snapshot);
   });
 }
 

@@ -1,5 +1,6 @@
 #include "common/policy/policy.hpp"
 
+#include <cmath>
 #include <set>
 
 namespace nodeslot {
@@ -45,6 +46,11 @@ double Pool::weight_of(std::string_view repository) const {
   return share != nullptr ? share->weight : 1;
 }
 
+// To the six places that sacctmgr shows, so that Slurm and the planner have the same product.
+double Pool::borrow_factor() const {
+  return std::round(1e6 * (borrow.value_or(Borrow{}).max_nodes + 0.5) / std::max(size(), 1U)) / 1e6;
+}
+
 size_t Policy::tier_count() const {
   std::set<std::string_view> names;
   for (const Pool& pool : pools) {
@@ -55,6 +61,11 @@ size_t Policy::tier_count() const {
 
 bool Policy::enforces_any() const {
   return std::any_of(pools.begin(), pools.end(), [](const Pool& pool) { return pool.enforced(); });
+}
+
+bool Policy::lends_any() const {
+  return std::ranges::any_of(
+      pools, [](const Pool& pool) { return pool.enforced() && !borrow_qos_of(pool).empty(); });
 }
 
 bool Policy::protects_any() const {
@@ -70,6 +81,15 @@ const Pool* Policy::pool_refusing_het_jobs(bool slurm_miscounts) const {
 
 std::string qos_name(std::string_view pool, std::string_view tier) {
   return std::string("ns-").append(pool).append("-").append(tier);
+}
+
+Strings borrow_qos_of(const Pool& pool) {
+  Strings names;
+  for (const Tier& tier : pool.tiers) {
+    if (pool.borrow && tier.may_borrow())
+      names.push_back(qos_name(pool.name, tier.name).append(kBorrowSuffix));
+  }
+  return names;
 }
 
 std::optional<PoolAndTier> split_qos_name(std::string_view qos) {

@@ -128,9 +128,7 @@ struct Pool {
   std::optional<Borrow> borrow = {};  // only with max_nodes
 
   // The LimitFactor of its borrow QoS, and what that makes of a limit. Slurm truncates the product.
-  [[nodiscard]] double borrow_factor() const {
-    return (borrow.value_or(Borrow{}).max_nodes + 0.5) / std::max(size(), 1U);
-  }
+  [[nodiscard]] double borrow_factor() const;
   [[nodiscard]] int64_t borrowers_limit(int64_t limit) const {
     return static_cast<int64_t>(static_cast<double>(limit) * borrow_factor());
   }
@@ -170,6 +168,7 @@ struct Policy {
   // Tiers of one name count once, however many pools have them.
   [[nodiscard]] size_t tier_count() const;
   [[nodiscard]] bool enforces_any() const;
+  [[nodiscard]] bool lends_any() const;
   [[nodiscard]] bool protects_any() const;
   // The first enforced pool that does.
   [[nodiscard]] const Pool* pool_refusing_het_jobs(bool slurm_miscounts) const;
@@ -179,6 +178,8 @@ std::string qos_name(std::string_view pool, std::string_view tier);
 
 // After a tier's QoS, it names the one in which that tier's jobs borrow.
 constexpr std::string_view kBorrowSuffix = "-borrow";
+// One for each tier that may borrow. None if the pool has no `borrow`.
+Strings borrow_qos_of(const Pool& pool);
 
 struct PoolAndTier {
   std::string_view pool;

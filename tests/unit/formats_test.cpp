@@ -85,8 +85,9 @@ TEST(PolicyFormats, APolicyThatUsesNothingNewIsWrittenAsVersion1) {
 }
 
 TEST(PolicyFormats, EachActiveFixtureIsPublishedAsItIs) {
-  for (const char* name : {"active-v1.json", "active-v1-runs.json", "active-v2.json",
-                           "active-v3.json", "active-v2-het.json", "active-v1-shares.json"}) {
+  for (const char* name :
+       {"active-v1.json", "active-v1-runs.json", "active-v2.json", "active-v3.json",
+        "active-v2-het.json", "active-v1-shares.json", "active-v1-borrow.json"}) {
     EXPECT_EQ(format_active_policy(parse_active_policy(fixture(name))),
               nlohmann::json::parse(fixture(name)).dump(1) + "\n");
   }

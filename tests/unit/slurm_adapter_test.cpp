@@ -24,6 +24,8 @@ TEST(Quirks, EachFaultHoldsForItsMicroVersions) {
          "22.05.11 23.11.9 23.11.11 24.05.1");
   expect(&Quirks::refuses_jobs_at_a_gate, "23.02.0 23.02.3", "22.05.11 23.02.4");
   expect(&Quirks::update_recounts_tasks, "23.02.0 24.11.7 25.05.2", "22.05.11 25.05.3 25.11.0");
+  expect(&Quirks::backfill_undoes_qos_updates, "24.11.0 25.05.8 25.11.6 26.05.1",
+         "24.05.8 25.11.7 26.05.2");
   expect(&Quirks::requeue_forgets_licences, "25.05.0 25.05.8 25.11.6", "24.11.7 25.11.7 26.05.0");
 }
 
