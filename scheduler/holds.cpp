@@ -49,17 +49,14 @@ void add_successors(const Queue& queue, std::span<const Turn> turns, Holds& hold
   for (const Turn& turn : turns) {
     if (!is_left_waiting(turn)) continue;
     const Waiter& next = queue.waiters[turn.waiter];
-    if (std::tie(next.demand, next.tier_priority, next.score) !=
-            std::tie(first.demand, first.tier_priority, first.score) ||
-        ++count > kMaxSuccessors)
-      return;
+    if (next.demand != first.demand || !next.is_equal_to(first) || ++count > kMaxSuccessors) return;
     holds.in_order.push_back(turn.waiter);
   }
 }
 
 }  // namespace
 
-Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
+Holds choose_holds(const Queue& queue, const Schedule& schedule) {
   Holds holds;
   const std::span<const Turn> turns = schedule.turns;
   const auto reserved = std::ranges::find(turns, Verdict::reserved, &Turn::verdict);
@@ -75,12 +72,6 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
     }
     if (turn->verdict == Verdict::starts) {
       holds.starting.push_back(turn->waiter);
-      // Before a new run takes room that has been kept, let it show its size.
-      const bool is_arriving = queue.pool->order == Order::runs && reserved != turns.end() &&
-                               waiter.may_be_held && !turn->borrows &&
-                               has_gate(waiter.job->licences) &&
-                               now - waiter.job->submit_time < kSubmissionBurst;
-      if (!is_arriving) holds.in_order.push_back(turn->waiter);
       if (turn->borrows) holds.borrowers.push_back(turn->waiter);
     } else if (!waiter.may_be_held ||
                (turn->verdict == Verdict::set_aside && turn < reserved && !holds.level)) {
@@ -89,6 +80,7 @@ Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now) {
       holds.unordered.push_back(turn->waiter);
     }
   }
+  holds.in_order = holds.starting;
   if (reserved != turns.end()) add_successors(queue, {reserved, turns.end()}, holds);
   return holds;
 }

@@ -19,6 +19,6 @@ struct Holds {
   Indexes unordered;
 };
 
-Holds choose_holds(const Queue& queue, const Schedule& schedule, int64_t now);
+Holds choose_holds(const Queue& queue, const Schedule& schedule);
 
 }  // namespace nodeslot

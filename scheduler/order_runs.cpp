@@ -113,6 +113,25 @@ void put_shares_first(const Queue& queue, std::vector<Ranked>& order) {
       });
 }
 
+// A sweep looks like a small run at first, so it leaves alone the room that is kept for an equal.
+void defer_arriving_runs(const Queue& queue, Ranking& ranking, int64_t now) {
+  const auto is_arriving = [&](const Ranked& job) {
+    return now - ranking.runs[job.run].last_submission < kSubmissionGap &&
+           now - queue.waiters[job.waiter].since < kLongestSubmission;
+  };
+  const auto kept = std::ranges::find_if(ranking.order, [&](const Ranked& job) {
+    const Waiter& waiter = queue.waiters[job.waiter];
+    return waiter.is_let_through && waiter.obstacle == Obstacle::none && !is_arriving(job);
+  });
+  for (auto job = ranking.order.begin(); kept != ranking.order.end() && job != ranking.order.end();
+       ++job) {
+    const Waiter& waiter = queue.waiters[job->waiter];
+    if (is_arriving(*job) && waiter.may_be_held && !waiter.is_let_through &&
+        waiter.is_equal_to(queue.waiters[kept->waiter]))
+      job->defers_to = kept->waiter;
+  }
+}
+
 }  // namespace
 
 void order_by_run(const Queue& queue, Ranking& ranking, int64_t now) {
@@ -128,6 +147,7 @@ void order_by_run(const Queue& queue, Ranking& ranking, int64_t now) {
             run.deadline;
   }
   sort_by_rank(queue, ranking);
+  defer_arriving_runs(queue, ranking, now);
   if (pool.shares) put_shares_first(queue, ranking.order);
   if (!pool.protect_after) return;
   for_each_group(

@@ -56,6 +56,10 @@ class Walk {
       if (!fits_now(turn) && waiter.may_be_protected) reserve(turn);
       return turn;
     }
+    if (job.defers_to && !lends_ && fits_now(turn)) {
+      std::tie(turn.verdict, turn.held_for) = std::pair(Verdict::held, *job.defers_to);
+      return turn;
+    }
     const uint32_t started = waiter.tasks > 1 ? start_tasks(turn) : try_start(turn) ? 1 : 0;
     if (started < waiter.tasks && turn.verdict == Verdict::waits && job.may_reserve) reserve(turn);
     if (started > 0) turn.verdict = Verdict::starts;
@@ -123,8 +127,7 @@ class Walk {
     const Waiter& held = queue_.waiters[turn.waiter];
     const Waiter& first = queue_.waiters[room.waiter];
     return queue_.pool->order == Order::jobs || room.is_overdue || (lends_ && !first.may_borrow) ||
-           (room.is_urgent && !turn.is_urgent) ||
-           std::tie(held.tier_priority, held.score) != std::tie(first.tier_priority, first.score) ||
+           (room.is_urgent && !turn.is_urgent) || !held.is_equal_to(first) ||
            runs_[turn.run].work >= runs_[room.run].work + room.idle;
   }
 

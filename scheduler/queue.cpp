@@ -154,6 +154,7 @@ class QueueReader {
     waiter.may_be_held = waiter.may_be_protected && waiter.parent == 0 &&
                          (first.het_id == 0 || first.het_id == first.id) &&
                          !contains(first.licences, '|');
+    waiter.is_let_through = first.site_factor > own_factor;
     waiter.may_borrow =
         waiter.is_runners && bar_to_borrowing(pool_, pool_.tiers[tier], first) == LoanBar::none;
     return waiter;

@@ -59,12 +59,16 @@ struct Waiter {
   bool is_runners = true;  // else the watcher leaves it alone
   bool may_be_held = true;
   bool may_be_protected = true;
+  bool is_let_through = false;
   bool may_borrow = false;
   const Job* job = nullptr;  // its first component; null in a simulation
 
   // When that part of the time that CI allows it has passed.
   [[nodiscard]] int64_t after(double part) const {
     return since + static_cast<int64_t>(part * static_cast<double>(std::min(timeout, max_wait)));
+  }
+  [[nodiscard]] bool is_equal_to(const Waiter& other) const {
+    return tier_priority == other.tier_priority && score == other.score;
   }
   [[nodiscard]] bool is_asking() const {
     return obstacle == Obstacle::none || obstacle >= Obstacle::over_limit;

@@ -60,6 +60,7 @@ void estimate_waiting(const Queue& queue, const Estimates& estimates, int64_t no
     job.is_overdue = waiter.is_bumped || (protect_after && now - waiter.since >= *protect_after);
     run.first_submission = std::min(run.first_submission, waiter.since);
     run.work += static_cast<double>(job.length) * waiter.nodes * waiter.tasks;
+    run.last_submission = std::max(run.last_submission, waiter.since);
     run.longest = std::max(run.longest, job.length);
     run.deadline = std::min(run.deadline,
                             waiter.since + std::min(waiter.timeout, waiter.max_wait + job.length));

@@ -12,16 +12,19 @@ struct RunState {
   // Of its waiting jobs:
   double work = 0;  // in node-seconds
   int64_t longest = 0;
+  int64_t last_submission = 0;
   int64_t deadline = INT64_MAX;  // the first that CI will cancel
 };
 
 struct Ranked {
   uint32_t waiter = 0;
-  uint32_t run = 0;            // an index into Ranking::runs
-  int64_t length = 0;          // its expected run time
-  bool may_reserve = false;    // room is kept for it if it is the first that does not fit
-  bool is_overdue = false;     // it has waited for protect_after
-  bool is_guess = false;       // no job of its run or workflow has ended
+  uint32_t run = 0;          // an index into Ranking::runs
+  int64_t length = 0;        // its expected run time
+  bool may_reserve = false;  // room is kept for it if it is the first that does not fit
+  bool is_overdue = false;   // it has waited for protect_after
+  bool is_guess = false;     // no job of its run or workflow has ended
+  // While its run is still being submitted: the waiter whose room it may not take yet.
+  std::optional<uint32_t> defers_to = {};
   bool is_urgent = false;      // its time-out draws near, and its run can still finish
   bool is_past_share = false;  // its repository's share is taken by the jobs before it
 };

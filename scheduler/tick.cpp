@@ -54,7 +54,7 @@ Tick tick(const Policy& policy, const Pool& pool, const Snapshot& snapshot,
   planned.offer = offer_to(pool, snapshot);
   lend(planned.queue, ranking, planned.offer, now, planned.schedule);
   // 7. Hold: shut the gates, and let the right jobs through.
-  if (planned.queue.is_watched) planned.holds = choose_holds(planned.queue, planned.schedule, now);
+  if (planned.queue.is_watched) planned.holds = choose_holds(planned.queue, planned.schedule);
   planned.gates = choose_gates(planned.queue, planned.holds.level, snapshot, pace);
   planned.updates =
       job_updates(policy, planned.queue, planned.holds, planned.gates.in_the_way, now);

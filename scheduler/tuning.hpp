@@ -29,8 +29,9 @@ constexpr size_t kMaxRecentJobs = 20'000;
 // A node that has been completing for longer has hung, and no room is kept to wait for it.
 constexpr int64_t kLongestEpilog = 600;
 
-// A sweep looks like a small run while a launcher's loop is still submitting it.
-constexpr int64_t kSubmissionBurst = 3;
+// A sweep looks like a small run while it is being submitted. That is over when no job has come for
+// the first time, which is a tick and Slurm's rounding; and no job waits for it past the second.
+constexpr int64_t kSubmissionGap = 3, kLongestSubmission = 30;
 
 // Jobs let through early: enough to keep a pool full from one tick to the next.
 constexpr size_t kMaxSuccessors = 32;

@@ -62,7 +62,7 @@ TEST(Checks, SlurmConf) {
          s.cluster.quirks.undercounts_exclusive_gpus = true;
          s.policy.pools[0].max_gpus = 64;
        },
-       {"warning gpu-miscount"}},
+       {"blocker gpus-untracked", "warning gpu-miscount"}},
       {"a reservation's prolog",
        [](Site& s) { configure(s, "ResvProlog", "/etc/slurm/announce"); },
        {"warning reservation-hook"}},

@@ -168,9 +168,18 @@ TEST_F(RunOrder, ASweepThatIsStillBeingSubmittedDoesNotTakeTheRoomThatIsKept) {
   const Job& first = submit("release", 1, 0, 3);
   tick();
   EXPECT_THAT(std::pair(large.licences, has_gate(first.licences)), testing::Pair("", true));
+  world.now += 2;
+  const Job& second = submit("release", 1, 0, 3);
+  world.now += 2;
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(large.id));
+  ++world.now;
+  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first.id, second.id, large.id));
+  // However many have come, up to where the sweep ranks behind the large job and is held for it.
+  for (int i = 0; i < 46; ++i) {
+    submit("release", 1, 2, 3);
+    EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(large.id));
+  }
   world.now += 3;
-  EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first.id, large.id));
-  for (int i = 0; i < 47; ++i) submit("release", 1, 2, 3);
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(large.id));
 }
 
