@@ -53,6 +53,8 @@ void RunLog::say(std::string_view text) {
              '\n');
 }
 
+void RunLog::warn(std::string_view text) { write_line(annotation("nodeslot", "warning", text)); }
+
 void RunLog::error(std::string_view text) {
   if (errors_.emplace(text).second) write_line(annotation("nodeslot", "error", text));
 }

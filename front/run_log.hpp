@@ -13,6 +13,7 @@ class RunLog {
   void relay(std::string_view bytes);
 
   void say(std::string_view text);
+  void warn(std::string_view text);
   // An annotation, once for each text.
   void error(std::string_view text);
   void refusal(std::string_view reason);

@@ -130,6 +130,7 @@ class Supervisor {
 
   void hear_line(std::string_view line) {
     if (line.starts_with(kRefusedLine)) return log_.refusal(line.substr(kRefusedLine.size()));
+    if (line.starts_with(kWarningLine)) return log_.warn(line.substr(kWarningLine.size()));
     if (!line.starts_with(kWaitedTooLongLine)) return log_.say(line);
     if (status_ || kill_at_) return;
     waited_too_long_ = true;

@@ -14,9 +14,19 @@ void keep_the_head(Queue& queue, const Ranking& ranking) {
   queue.waiters = std::move(head);
 }
 
+int64_t nodes_taken(const Queue& queue) {
+  NodeSet nodes;
+  for (const auto* jobs : {&queue.running, &queue.completing}) {
+    for (const Started& job : *jobs) nodes.insert(job.nodes.begin(), job.nodes.end());
+  }
+  return static_cast<int64_t>(nodes.size());
+}
+
 }  // namespace
 
-std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estimates, int64_t now) {
+std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estimates, int64_t now,
+                                            Offer offer) {
+  const int64_t spare_if_empty = offer.spare + nodes_taken(queue);
   const Ranking ranking = rank(queue, estimates, now);
   std::vector<int64_t> ends = ranking.expected_ends;
   keep_the_head(queue, ranking);
@@ -25,7 +35,10 @@ std::map<uint32_t, int64_t> forecast_starts(Queue queue, const Estimates& estima
 
   std::map<uint32_t, int64_t> starts;
   for (size_t round = 0; round < 2 * kMaxForecastJobs && !queue.waiters.empty(); ++round) {
-    const Schedule schedule = make_schedule(queue, rank(queue, estimates, now), now);
+    const Ranking order = rank(queue, estimates, now);
+    Schedule schedule = make_schedule(queue, order, now);
+    offer.spare = spare_if_empty - nodes_taken(queue);
+    lend(queue, order, offer, now, schedule);
     std::vector<int64_t> lengths(queue.waiters.size());
     for (const Turn& turn : schedule.turns) lengths[turn.waiter] = turn.length;
     for (const Start& start : schedule.starts) {

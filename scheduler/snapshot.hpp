@@ -43,6 +43,7 @@ struct Job {
   uint32_t min_nodes = 1;      // once it runs, the nodes that it has
   uint32_t pending_tasks = 1;  // of an array
   uint32_t task_throttle = 0;  // or 0
+  uint32_t restarts = 0;
   int64_t site_factor = 0;
   Resources resources;  // of all its nodes together
   bool exclusive = false;

@@ -1,5 +1,6 @@
 #include "cli/commands/commands.hpp"
 #include "cli/status/live_pools.hpp"
+#include "cli/status/loan_text.hpp"
 #include "cli/status/metrics.hpp"
 #include "cli/status/wait_text.hpp"
 #include "common/base/duration.hpp"
@@ -95,6 +96,7 @@ Table queue_table(const PoolStatus& pool, size_t count, int64_t now) {
                           format_duration(waited(wait, now)),
                           std::string(cause_name(wait.cause))
                               .append(wait.waiter.is_bumped ? " (bumped)"
+                                      : wait.turn.borrows   ? " (borrows)"
                                       : wait.is_protected   ? " (protected)"
                                       : wait.is_urgent()    ? " (urgent)"
                                                             : ""),
@@ -123,11 +125,19 @@ std::string remarks(const PoolStatus& pool) {
   return text + (needs_watcher && !pool.control.is_watched ? "; no watcher is running" : "");
 }
 
+// A line of its own, for a pool that may borrow or still does.
+std::string loans(const PoolStatus& pool) {
+  if (!pool.pool->borrow && pool.borrowed == 0) return "";
+  const auto stop = what_stops_lending(pool);
+  return fmt::format("{} borrowed{}\n", counted(pool.borrowed, "node"),
+                     stop ? "; lending has stopped: " + *stop : "");
+}
+
 void print_pool(const PoolStatus& pool, bool all, int64_t now) {
   const Pool& settings = *pool.pool;
-  fmt::print("{}: {} in {}, {} down, {} idle{}\n\n{}",
+  fmt::print("{}: {} in {}, {} down, {} idle{}\n{}\n{}",
              styled("Pool " + printable(settings.name), Style::bold), counted(pool.nodes, "node"),
-             printable(join(settings.partitions)), pool.down, pool.idle, remarks(pool),
+             printable(join(settings.partitions)), pool.down, pool.idle, remarks(pool), loans(pool),
              usage_table(pool).aligned());
   const auto print = [&](size_t rows, size_t head, const auto& table_of) {
     const size_t shown = all ? rows : std::min(rows, head);
@@ -217,6 +227,8 @@ OutputJson pool_json(const PoolStatus& pool, int64_t now) {
        {"pause_reason", pool.pause_reason.empty() ? OutputJson() : OutputJson(pool.pause_reason)},
        {"window_active", pool.is_in_window},
        {"standing_aside", pool.aside ? OutputJson(pool.aside->reason) : OutputJson()},
+       {"nodes_borrowed", pool.borrowed},
+       {"lending_stopped", or_null(what_stops_lending(pool))},
        {"tiers", OutputJson::array()},
        {"queue", OutputJson::array()},
        {"order", name_of(pool.pool->order)},

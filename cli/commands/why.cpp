@@ -53,6 +53,7 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
                                                     {"state", lower(answer.job->state_name)},
                                                     {"text", paragraph(answer)},
                                                     {"run_url", or_null(url_of(*answer.job))},
+                                                    {"borrows", answer.job->borrows},
                                                     {"cause", nullptr},
                                                     {"estimated_start", nullptr}});
     json["replaced_account"] = or_null(replaced(*answer.job, &Record::replaced_account));
@@ -67,6 +68,7 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
          {"jobs_ahead", wait.jobs_ahead},
          {"protected", wait.is_protected},
          {"bumped", wait.waiter.is_bumped},
+         {"borrows", wait.turn.borrows},
          {"urgent", wait.is_urgent()},
          {"behind_share", answer.pool->is_behind_share(wait)},
          {"expected_to_time_out", answer.is_expected_to_time_out},

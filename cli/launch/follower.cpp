@@ -7,6 +7,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/launch/launch_jobs.hpp"
 #include "cli/launch/peers.hpp"
+#include "cli/launch/preemptions.hpp"
 #include "cli/launch/protocol.hpp"
 #include "cli/launch/wait_explainer.hpp"
 #include "cli/slurm/actions.hpp"
@@ -38,6 +39,8 @@ class Follower {
       const bool has_order = take_orders();
       if (has_order || is_finishing_a_cancel() || may_have_waited_too_long() || take_turn(looks_))
         attempt(&Follower::look);
+      for (const std::string& line : preemptions_.take_news())
+        tell_front(std::string(kWarningLine) + line);
       if (has_ended_ || is_cancelling_) continue;
       if (take_turn(reasons_)) ask_for_reasons();
       tell_reasons();
@@ -116,6 +119,7 @@ class Follower {
       looks_.note_change(clock_seconds());
       reasons_.note_change(clock_seconds());
     }
+    preemptions_.note(jobs, looked_at_);
     waiting_.clear();
     live_.clear();
     for (const Job& job : jobs) {
@@ -173,6 +177,7 @@ class Follower {
   std::string launch_;
   double max_wait_;
   LaunchJobs jobs_;
+  Preemptions preemptions_;
   WaitExplainer explainer_;
   std::set<uint32_t> waiting_;
   std::map<uint32_t, Job> live_;  // as sbatch numbered them

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "cli/status/loan_text.hpp"
 #include "common/base/duration.hpp"
 #include "common/io/table.hpp"
 
@@ -52,11 +53,15 @@ double LaunchJobs::Stay::node_hours() const {
 }
 
 std::string LaunchJobs::Stay::describe_start() const {
-  return fmt::format("{} is running on {}, after {} in the queue.", job_and_name(job),
-                     counted(job.min_nodes, "node"), length_of(wait()));
+  return fmt::format("{} is running on {}, after {} in the queue.{}", job_and_name(job),
+                     counted(job.min_nodes, "node"), length_of(wait()),
+                     job.borrows ? std::string(" ") + kBorrowsText : "");
 }
 
 std::string LaunchJobs::Stay::describe_end() const {
+  if (job.state_name == "REQUEUED")
+    return fmt::format("{} was requeued after running for {}.", job_and_name(job),
+                       length_of(run()));
   return job.has_started ? fmt::format("{} has ended ({}) after running for {}.", job_and_name(job),
                                        job.state_name, length_of(run()))
                          : fmt::format("{} has ended ({}) after {} in the queue.",
@@ -64,10 +69,10 @@ std::string LaunchJobs::Stay::describe_end() const {
 }
 
 Strings LaunchJobs::update(const std::vector<Job>& jobs, int64_t now) {
-  std::map<std::pair<uint32_t, int64_t>, const Job*> present;
+  std::map<std::pair<uint32_t, uint32_t>, const Job*> present;
   std::set<uint32_t> ids;
   for (const Job& job : jobs) {
-    present[{job.id, job.submit_time}] = &job;
+    present[{job.id, job.restarts}] = &job;
     ids.insert(job.id);
   }
   Strings news;
@@ -86,7 +91,10 @@ Strings LaunchJobs::update(const std::vector<Job>& jobs, int64_t now) {
     if (waits_for_another_job(*job)) {
       stay.queued_at.reset();
     } else if (!stay.queued_at) {
-      stay.queued_at = entered_queue(*job, now);
+      // A requeued job keeps its first submit time until it has left its nodes.
+      const auto earlier = stays_.find({key.first, key.second - 1});
+      stay.queued_at = std::max(entered_queue(*job, now),
+                                earlier != stays_.end() ? earlier->second.job.end_time : 0);
     }
     if (is_new && job->state == Job::State::pending)
       news.push_back(job_and_name(*job) + " is waiting.");
@@ -119,9 +127,13 @@ int64_t LaunchJobs::queue_seconds() const { return seconds_with_any(&Stay::wait)
 
 std::string LaunchJobs::totals() const {
   double node_hours = 0;
-  for (const auto& [key, stay] : stays_) node_hours += stay.node_hours();
+  std::set<uint32_t> ids;
+  for (const auto& [key, stay] : stays_) {
+    node_hours += stay.node_hours();
+    ids.insert(key.first);
+  }
   return fmt::format("{} waited {}, ran for {} and used {:.3f} node-hours.",
-                     counted(stays_.size(), "Slurm job"), format_duration(queue_seconds()),
+                     counted(ids.size(), "Slurm job"), format_duration(queue_seconds()),
                      format_duration(seconds_with_any(&Stay::run)), node_hours);
 }
 

@@ -35,7 +35,7 @@ class LaunchJobs {
 
   [[nodiscard]] int64_t seconds_with_any(Span span) const;
 
-  std::map<std::pair<uint32_t, int64_t>, Stay> stays_;  // by job id and submit time
+  std::map<std::pair<uint32_t, uint32_t>, Stay> stays_;  // by job id and restarts
 };
 
 }  // namespace nodeslot

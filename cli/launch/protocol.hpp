@@ -18,6 +18,7 @@ constexpr char kLauncherFailed = 'f';
 
 // From the follower, at the start of a line. Any other line is for the log.
 constexpr std::string_view kRefusedLine = "refused: ";
+constexpr std::string_view kWarningLine = "warning: ";
 constexpr std::string_view kWaitedTooLongLine = "waited too long: ";
 
 }  // namespace nodeslot

@@ -106,6 +106,7 @@ Job job_of(const slurm_job_info_t& info) {
                         controller_quirks().requeue_forgets_licences;
   job.admin_comment = view(info.admin_comment);
   job.priority = info.priority;
+  job.restarts = info.restart_cnt;
   const int64_t allocated = is_completing ? amount_in(view(info.tres_alloc_str), "node") : 0;
   job.min_nodes = std::max(info.num_nodes, static_cast<uint32_t>(allocated));
   if (job.has_started) job.nodes = node_set(info.node_inx);

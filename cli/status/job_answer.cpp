@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "cli/status/loan_text.hpp"
 #include "common/base/duration.hpp"
 #include "scheduler/forecast.hpp"
 
@@ -14,9 +15,10 @@ Answer answer_for(const Job& job, const LivePools& live) {
   if (job.state == Job::State::ended)
     return {&job, {fmt::format("It has ended ({}).", job.state_name), ""}};
   if (job.state == Job::State::running) {
+    if (job.het_id != 0) return {&job, {"It is running.", ""}};
     return {&job,
-            {job.het_id != 0 ? "It is running."
-                             : fmt::format("It is running on {}.", counted(job.min_nodes, "node")),
+            {fmt::format("It is running on {}.{}", counted(job.min_nodes, "node"),
+                         job.borrows ? std::string(" ") + kBorrowsText : ""),
              ""}};
   }
   for (const PoolStatus& pool : live.pools()) {
@@ -69,7 +71,8 @@ void add_outlooks(std::vector<Answer>& answers, int64_t now) {
     auto& starts = forecast->second;
     // Until one of the pool's jobs has ended, there is nothing to go by.
     if (fresh && answer.pool->estimates.knows_any())
-      starts = forecast_starts(answer.pool->tick.queue, answer.pool->estimates, now);
+      starts = forecast_starts(answer.pool->tick.queue, answer.pool->estimates, now,
+                               answer.pool->tick.offer);
     const auto start = starts.find(answer.pool->queue[answer.position].waiter.id);
     add_outlook(answer, start != starts.end() ? std::optional(start->second) : std::nullopt, now);
   }

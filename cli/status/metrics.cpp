@@ -17,7 +17,8 @@ class Gauges {
   void add(const std::string& name, std::string_view help, std::string_view labels, int64_t value) {
     std::string& text = families_[name];
     if (text.empty())
-      text = fmt::format("# HELP nodeslot_{0} {1}\n# TYPE nodeslot_{0} gauge\n", name, help);
+      text = fmt::format("# HELP nodeslot_{0} {1}\n# TYPE nodeslot_{0} {2}\n", name, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
     text += fmt::format("nodeslot_{}{} {}\n", name, labels, value);
   }
 
@@ -65,6 +66,7 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
     const std::tuple<std::string, int64_t, const char*> facts[] = {
         {"nodes", pool.nodes, "Nodes in the pool's partitions."},
         {"nodes_down", pool.down, "Nodes that are down or drained."},
+        {"nodes_borrowed", pool.borrowed, "Idle nodes that were lent to it, above its cap."},
         {"enforced", pool.pool->enforced() && !pool.control.is_disabled,
          "1 in enforce mode, 0 in observe mode or while nodeslot is disabled."},
         {"paused", pool.is_paused, "1 while the pool is paused."},
@@ -73,6 +75,10 @@ std::string format_metrics(const std::vector<PoolStatus>& pools, int64_t now) {
         {"watched", pool.control.is_watched, "1 while a watcher is running."},
         {"standing_aside", pool.aside.has_value(), "1 while the watcher leaves a plain cap."}};
     for (const auto& [fact, value, help] : facts) gauges.add("pool_" + fact, help, labels, value);
+    if (pool.borrowed_seconds) {
+      gauges.add("pool_borrowed_node_seconds_total", "Since the watcher started.", labels,
+                 *pool.borrowed_seconds);
+    }
     for (const TierStatus& tier : pool.tiers) {
       const std::string both = fmt::format("{{{},{}}}", name, metric_label("tier", tier.name));
       gauges.add_usage("tier", both, tier.usage);

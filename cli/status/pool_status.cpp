@@ -90,13 +90,17 @@ class StatusReader {
   // A shared node counts once, as in Slurm, and every job of the account counts.
   void count_running() {
     NodeSet in_pool;
+    NodeSet lent;
     for (const Job& job : snapshot_.jobs) {
       if (job.state != Job::State::running || job.account != pool_.account) continue;
       running_[job.id] = &job;
       in_pool.insert(job.nodes.begin(), job.nodes.end());
+      if (job.borrows) lent.insert(job.nodes.begin(), job.nodes.end());
       status_.usage.gpus_in_use += job.resources.gpus;
     }
-    status_.usage.in_use = static_cast<uint32_t>(in_pool.size());
+    const uint32_t in_use = status_.usage.in_use = static_cast<uint32_t>(in_pool.size());
+    status_.borrowed = std::min(static_cast<uint32_t>(lent.size()),
+                                in_use - std::min(in_use, status_.usage.cap.value_or(in_use)));
     status_.usage.running = static_cast<uint32_t>(queue_.running.size());
     std::vector<NodeSet> in_tier(pool_.tiers.size());
     for (const Started& job : queue_.running) {
@@ -193,9 +197,10 @@ class StatusReader {
       wait.held_for = queue_.waiters[turn.held_for].job;
       wait.held_for_nodes = queue_.waiters[turn.held_for].nodes;
     } else if (turn.verdict == Verdict::starts || turn.verdict == Verdict::held) {
-      wait.cause = is_gated && !queue_.is_watched      ? Cause::gate
-                   : waiter.job->reason == "Resources" ? Cause::nodes_busy
-                                                       : Cause::scheduler;
+      const bool lacks_nodes = waiter.job->reason == "Resources" && !turn.borrows;
+      wait.cause = is_gated && !queue_.is_watched ? Cause::gate
+                   : lacks_nodes                  ? Cause::nodes_busy
+                                                  : Cause::scheduler;
     } else {
       wait.cause = turn.blocker.meter
                        ? blame(*turn.blocker.meter, Cause::pool_full, Cause::tier_cap, wait)

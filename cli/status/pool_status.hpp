@@ -103,6 +103,8 @@ struct PoolStatus {
   std::string pause_reason = {};
   bool is_in_window = false;  // the caps in `usage` are lower than the pool's own
   uint32_t bumped = 0;
+  uint32_t borrowed = 0;                         // the borrowers' nodes that are above the cap
+  std::optional<int64_t> borrowed_seconds = {};  // their sum over time, which only a watcher knows
   Usage usage = {};
   uint32_t nodes = 0;
   uint32_t down = 0;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "cli/status/loan_text.hpp"
 #include "common/base/duration.hpp"
 
 namespace nodeslot {
@@ -98,6 +99,7 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
                  ? "It can never start: a job that it depends on has failed. Cancel it."
                  : "It waits for a job that it depends on.";
     case Cause::begin_time:
+      if (job.restarts > 0) return "It was requeued, and Slurm makes such a job wait a while.";
       return job.eligible_time > now ? "Its begin time has not come."
                                      : "Part of it has a later begin time.";
     case Cause::over_pool_cap:
@@ -147,6 +149,11 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
                          name, pool.idle, pool.nodes, down, ahead);
     case Cause::scheduler: break;
   }
+  if (wait.turn.borrows) {
+    return kBorrowsText + std::string(pool.hides_jobs && !job.borrows
+                                          ? " A waiting job that you cannot see would stop that."
+                                          : "");
+  }
   return fmt::format("Pool {} has room and {}; it waits for Slurm's scheduler.", name, ahead);
 }
 
@@ -166,7 +173,7 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
   WaitText text{fmt::format("Needs {}. {}", counted(wait.waiter.nodes, "node"),
                             describe_cause(pool, position, now)),
                 ""};
-  text.facts += describe_rank(pool, wait);
+  text.facts += describe_no_loan(pool, wait) + describe_rank(pool, wait);
   const auto protect_after = pool.pool->protect_after;
   if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none)
     return text;

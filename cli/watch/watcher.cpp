@@ -139,9 +139,11 @@ void Watcher::write_metrics(Snapshot& snapshot) {
     next_probe_ = snapshot.now + 15 * pace_.tick;
   }
   const Control control{is_disabled_, !is_disabled_, has_plugin_, vigils_};
-  replace_file(
-      metrics_file_,
-      format_metrics(statuses_of(shown, snapshot, history_.recent(), control), snapshot.now));
+  std::vector<PoolStatus> pools = statuses_of(shown, snapshot, history_.recent(), control);
+  for (PoolStatus& pool : pools) {
+    pool.borrowed_seconds = loans_[pool.pool->name].add(pool.borrowed, snapshot.now);
+  }
+  replace_file(metrics_file_, format_metrics(pools, snapshot.now));
 }
 
 }  // namespace nodeslot

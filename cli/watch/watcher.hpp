@@ -23,6 +23,17 @@ class Watcher {
   void stop();
 
  private:
+  struct NodeSeconds {
+    int64_t total = 0;
+    int64_t nodes = 0;
+    int64_t since = 0;
+
+    int64_t add(int64_t nodes_now, int64_t now) {
+      *this = {total + nodes * std::max<int64_t>(now - since, 0), nodes_now, now};
+      return total;
+    }
+  };
+
   void look_after_pools(Snapshot& snapshot, int64_t began);
   void look_after(const Pool& pool, const Snapshot& snapshot, int64_t began);
   void beat(int64_t now);
@@ -43,6 +54,7 @@ class Watcher {
   SilentPlugin silent_plugin_;
   bool has_plugin_ = true;
   int64_t next_probe_ = 0;
+  std::map<std::string, NodeSeconds> loans_;  // by pool
 };
 
 }  // namespace nodeslot

@@ -95,3 +95,27 @@ def test_the_launcher_runs_while_slurm_is_down_and_is_followed_once_it_is_back(l
         step = launch("until sbatch -H --wrap true; do sleep 0.2; done; sleep 600")
         step.logs("cannot read from slurmctld")
     step.logs("It is held")
+
+
+def test_a_borrower_says_so_and_a_preempted_job_is_annotated(launch, watcher, undo):
+    apply(policy(pool={"max_nodes": 2, "borrow": {"max_nodes": 12, "max_time": "1h"}}, pr={"max_nodes": None}, default={"max_nodes": None}))
+    sacctmgr("modify", "qos", "normal", "set", "Preempt=ns-h100-pr-borrow")
+    undo("sacctmgr", "-i", "modify", "qos", "normal", "set", "Preempt=")
+    sacctmgr("modify", "qos", "ns-h100-pr-borrow", "set", "PreemptMode=requeue")
+    occupy(2)
+    metrics = ROOT / "state/metrics"
+    watcher(f"--metrics-file={metrics}")
+    batch, step = launch("sbatch -J batch --wait -N2 --exclusive -t30 --wrap 'sleep 600'"), launch("srun -N2 --exclusive -t30 sleep 600")
+    for each in batch, step:
+        each.logs("in the queue. It borrows idle nodes")
+    assert "\n4 nodes borrowed\n" in nodeslot("status").stdout
+    wait_for(lambda: re.search(r'borrowed_node_seconds_total{pool="h100"} [1-9]', metrics.read_text()))
+
+    sbatch("-N10", "--exclusive", user="researcher")
+    step.logs("was preempted, and will not run again")
+    batch.logs("was preempted and requeued")
+    batch.logs("It was requeued, and Slurm makes such a job wait")
+    run("scancel", "--name=batch")
+    batch.status()
+    log = batch.read("log")
+    assert len(workflow_commands(log)) == 1 and "::warning title=nodeslot::Job" in log and "1 Slurm job waited" in log

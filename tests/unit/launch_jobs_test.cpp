@@ -57,9 +57,15 @@ TEST(LaunchJobs, TheWaitStartsWhenTheDependencyEnds) {
 TEST(LaunchJobs, ARequeuedJobKeepsItsFirstRun) {
   LaunchJobs jobs;
   jobs.update({launched(1, 100, 100)}, 1900);
-  EXPECT_THAT(jobs.update({launched(1, 1902)}, 1905),
-              ElementsAre(HasSubstr("(REQUEUED)"), HasSubstr("is waiting")));
-  EXPECT_THAT(jobs.totals(), HasSubstr("waited 3 s, ran for 30 min and used 1.000 node-hours"));
+  // While it is completing, Slurm has yet to reset its submit time.
+  Job again = launched(1, 100);
+  again.restarts = 1;
+  EXPECT_THAT(
+      jobs.update({again}, 1901),
+      ElementsAre(HasSubstr("was requeued after running for 30 min"), HasSubstr("is waiting")));
+  again.submit_time = 1902;
+  EXPECT_THAT(jobs.update({again}, 1905), ElementsAre());
+  EXPECT_EQ(jobs.totals(), "1 Slurm job waited 5 s, ran for 30 min and used 1.000 node-hours.");
 }
 
 TEST(LaunchJobs, TheSummaryOfALargeArrayIsCutShort) {

@@ -25,8 +25,9 @@ class Monitoring : public World {
     pool.tiers.front().max_gpus = 16;
     policy.pools = {pool};
     std::map<std::string, Names> labels;
-    for (const std::string& line :
-         split(format_metrics(statuses_of(policy, world, {}, {}), 0), '\n')) {
+    std::vector<PoolStatus> pools = statuses_of(policy, world, {}, {});
+    pools.front().borrowed_seconds = 0;
+    for (const std::string& line : split(format_metrics(pools, 0), '\n')) {
       if (!line.starts_with('#'))
         labels[line.substr(0, line.find_first_of("{ "))] = captures(line, R"((\w+)=")");
     }

@@ -1,4 +1,5 @@
 #include "cli/status/job_answer.hpp"
+#include "cli/status/loan_text.hpp"
 #include "cli/status/metrics.hpp"
 #include "world.hpp"
 
@@ -161,6 +162,40 @@ TEST_F(Status, TheEndOfAWindowIsGivenOnlyIfItIsCertain) {
   EXPECT_THAT(why(four, hours_east(12)), testing::EndsWith("waits for the cap to rise."));
   pool.windows = {{0b1111111, 0, 24 * 60, {3, {}}}};
   EXPECT_THAT(why(four, hours_east(0)), testing::EndsWith("no time at which it fits."));
+}
+
+TEST_F(Status, AJobIsToldThatItBorrowsOrWhyNot) {
+  pool.order = Order::runs;
+  pool.protect_after = std::nullopt;
+  pool.borrow = {10, 3600, 1};
+  pool.tiers[0].qos.clear();
+  jobs_take(600, "a/b");
+  const auto limited = [&](uint32_t nodes, int64_t limit) -> Job& {
+    Job& one = of("a/b", submit("release", nodes, 0, 1));
+    one.time_limit = limit;
+    return one;
+  };
+  run(limited(8, 28'800));
+  Job& first = limited(2, 60);
+  const Job& second = limited(2, 60);
+  EXPECT_THAT(why(first), testing::AllOf(HasSubstr("It borrows"), HasSubstr("start: any moment")));
+  EXPECT_THAT(why(second), HasSubstr("start: in about 1 min"));
+  EXPECT_THAT(why(first, {}), HasSubstr("It cannot borrow now: no watcher is running."));
+  EXPECT_THAT(why(limited(1, 28'800)),
+              HasSubstr("It may not borrow: its time limit is 8 h, and `max_time` is 1 h."));
+  EXPECT_EQ(what_stops_lending(status()), std::nullopt);
+
+  run(first).borrows = true;
+  EXPECT_EQ(status().borrowed, 2);
+  EXPECT_THAT(why(second), HasSubstr("the pool is at its ceiling of 10 nodes"));
+  pool.borrow = {20, 3600, 1};
+  EXPECT_THAT(why(second), HasSubstr("the pool may take only 1 more"));
+  researchers_job({10});
+  EXPECT_EQ(what_stops_lending(status()), "`keep_free` is 1, with 1 node idle");
+  researchers_job({}).state = Job::State::pending;
+  EXPECT_THAT(why(second), HasSubstr("another user's job, 6, waits for nodes"));
+  job(1).state = Job::State::ended;
+  EXPECT_EQ(status().borrowed, 0);
 }
 
 }  // namespace nodeslot
