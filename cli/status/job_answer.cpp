@@ -73,7 +73,10 @@ void add_outlooks(std::vector<Answer>& answers, int64_t now) {
     if (fresh && answer.pool->estimates.knows_any())
       starts = forecast_starts(answer.pool->tick.queue, answer.pool->estimates, now,
                                answer.pool->tick.offer);
-    const auto start = starts.find(answer.pool->queue[answer.position].waiter.id);
+    const Wait& wait = answer.pool->queue[answer.position];
+    // The forecast knows nothing of these.
+    const bool has_no_start = wait.cause == Cause::parent_jobs || wait.cause == Cause::stalled;
+    const auto start = has_no_start ? starts.end() : starts.find(wait.waiter.id);
     add_outlook(answer, start != starts.end() ? std::optional(start->second) : std::nullopt, now);
   }
 }

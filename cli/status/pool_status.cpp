@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "cli/status/deadlock.hpp"
 #include "common/policy/gate.hpp"
 
 namespace nodeslot {
@@ -19,6 +20,9 @@ class StatusReader {
     read_caps();
     count_nodes();
     count_running();
+    if (deadlock_) {
+      for (const Started* job : deadlock_->parents) status_.parent_jobs.push_back(job->id);
+    }
     std::vector<Turn> turns = status_.tick.schedule.turns;
     for (uint32_t i = 0; i < queue_.waiters.size(); ++i) {
       if (!queue_.waiters[i].is_asking()) turns.push_back({{i}});
@@ -192,6 +196,9 @@ class StatusReader {
       wait.cause = cause_of_obstacle(wait);
     } else if (status_.aside && status_.aside->job == waiter.id) {
       wait.cause = Cause::stalled;
+    } else if (deadlock_ && turn.verdict != Verdict::starts &&
+               deadlock_->room.fit(waiter.demand, snapshot_.now).blocker) {
+      wait.cause = Cause::parent_jobs;
     } else if (turn.verdict == Verdict::held && is_gated) {
       wait.cause = Cause::gate;
       wait.held_for = queue_.waiters[turn.held_for].job;
@@ -213,6 +220,7 @@ class StatusReader {
   const Snapshot& snapshot_;
   const Queue& queue_;
   PoolStatus& status_;
+  std::optional<Deadlock> deadlock_ = find_deadlock(status_.tick, snapshot_.now);
   std::vector<size_t> shown_at_;  // by the pool's tiers: the index in status_.tiers
   std::map<uint32_t, const Job*> running_;
 };
@@ -239,10 +247,10 @@ std::optional<int64_t> PoolStatus::window_end(const Wait& wait, int64_t now) con
 }
 
 std::string_view cause_name(Cause cause) {
-  constexpr std::array kNames = {"held",          "dependency",     "begin-time", "over-pool-cap",
-                                 "over-tier-cap", "partition-down", "nodes-down", "slurm-limit",
-                                 "gate",          "tier-cap",       "pool-full",  "nodes-busy",
-                                 "scheduler",     "stalled",        "paused",     "window"};
+  constexpr std::array kNames = {
+      "held",       "dependency",  "begin-time", "over-pool-cap", "over-tier-cap", "partition-down",
+      "nodes-down", "slurm-limit", "gate",       "tier-cap",      "pool-full",     "nodes-busy",
+      "scheduler",  "stalled",     "paused",     "window",        "parent-jobs"};
   return kNames.at(static_cast<size_t>(cause));
 }
 

@@ -26,6 +26,7 @@ enum class Cause : uint8_t {
   stalled,
   paused,
   window,
+  parent_jobs,
 };
 // A stable name, for scripts.
 std::string_view cause_name(Cause cause);
@@ -105,6 +106,7 @@ struct PoolStatus {
   uint32_t bumped = 0;
   uint32_t borrowed = 0;                         // the borrowers' nodes that are above the cap
   std::optional<int64_t> borrowed_seconds = {};  // their sum over time, which only a watcher knows
+  std::vector<uint32_t> parent_jobs = {};        // for Cause::parent_jobs
   Usage usage = {};
   uint32_t nodes = 0;
   uint32_t down = 0;

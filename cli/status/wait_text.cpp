@@ -126,6 +126,13 @@ std::string describe_cause(const PoolStatus& pool, size_t position, int64_t now)
           "Pool {} is paused{}. It keeps its place, and waits for `nodeslot resume`.", name,
           pool.pause_reason.empty() ? "" : ": " + printable(pool.pause_reason));
     case Cause::window: return describe_window(pool, wait, now);
+    case Cause::parent_jobs:
+      return fmt::format(
+          "Its room in pool {} is taken by {}, such as {}, whose own child jobs wait for room too. "
+          "If those are runners that wait for their children, it cannot start until one times out "
+          "or "
+          "is cancelled. Run fewer such runners, or run them outside the pool.",
+          name, counted(pool.parent_jobs.size(), "running job"), pool.parent_jobs.front());
     case Cause::stalled:
       return fmt::format(
           "It had room and Slurm did not start it (its reason is {}). `scontrol show job {}` may "
@@ -175,7 +182,8 @@ WaitText describe_wait(const PoolStatus& pool, size_t position, int64_t now) {
                 ""};
   text.facts += describe_no_loan(pool, wait) + describe_rank(pool, wait);
   const auto protect_after = pool.pool->protect_after;
-  if (!pool.pool->enforced() || !pool.pool->uses_gates() || wait.waiter.obstacle != Obstacle::none)
+  if (!pool.pool->enforced() || !pool.pool->uses_gates() ||
+      wait.waiter.obstacle != Obstacle::none || wait.cause == Cause::parent_jobs)
     return text;
   if (pool.control.is_disabled || !pool.control.is_watched) {
     text.facts += pool.control.is_disabled

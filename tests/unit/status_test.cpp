@@ -198,4 +198,28 @@ TEST_F(Status, AJobIsToldThatItBorrowsOrWhyNot) {
   EXPECT_EQ(status().borrowed, 0);
 }
 
+TEST_F(Status, RunnersThatFillTheCapAndWaitForTheirChildrenAreNamed) {
+  jobs_take(600, "");
+  const auto child_of = [&](const Job& parent, uint32_t nodes) -> Job& {
+    Job& child = submit("release", nodes);
+    Record record = child.record().value();
+    record.parent_job = parent.id;
+    child.admin_comment = write_record("", record);
+    return child;
+  };
+  const Job& first = run(submit("release", 3, 10));
+  const Job& second = run(submit("release", 3, 10));
+  run(submit("release", 2, 10));
+  const Job& child = child_of(first, 3);
+  const Job& small = submit("release", 2);
+  EXPECT_THAT(why(child), HasSubstr("Estimated start"));
+  Job& other = child_of(second, 3);
+  EXPECT_THAT(why(child), testing::AllOf(HasSubstr("parent-jobs: "), HasSubstr("2 running jobs"),
+                                         Not(HasSubstr("Estimated start"))));
+  EXPECT_THAT(why(small), HasSubstr("pool-full: "));
+  // Then that one can run, and its parent end.
+  other.min_nodes = 2;
+  EXPECT_THAT(why(child), HasSubstr("pool-full: "));
+}
+
 }  // namespace nodeslot
