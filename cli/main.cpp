@@ -182,6 +182,9 @@ void add_view_commands(CommandLine& line, Options& options) {
   CLI::App* why = line.add("why", "Say what a job is waiting for", "nodeslot why 1234 --follow",
                            [&] { return run_why(options.why); });
   why->add_option("JOBID", options.why.job, "The job (default: those of the current CI job)");
+  why->add_option("--run", options.why.run, "Answer for each job of this workflow run")
+      ->type_name("ID")
+      ->excludes("JOBID");
   why->add_flag("-f,--follow", options.why.follow, "Print each change until the job starts");
   add_duration(why, "--interval", options.why.interval,
                "The time between looks at the queue (default: 5s)");

@@ -28,7 +28,22 @@ groups:
           summary: New CI jobs are not capped
           description: The job_submit plugin is inert or not listed, as after an upgrade of Slurm. Run `nodeslot doctor` on the controller.
 
-      # For metrics that `nodeslot status --format prometheus` writes.
+      - alert: NodeslotDisabled
+        expr: nodeslot_enabled == 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: New CI jobs are not capped
+          description: No policy is in force, as after `nodeslot disable`. Run `nodeslot apply` on the controller.
+
+      - alert: NodeslotUncappedJobs
+        expr: nodeslot_pool_nodes_uncapped > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: CI has {{ $value }} nodes of pool {{ $labels.pool }} outside its cap
+          description: The jobs were moved there, or came while nodeslot was not at work. `nodeslot status` names one.
+
       - alert: NodeslotPoolUnwatched
         expr: nodeslot_pool_watched == 0 and nodeslot_pool_enforced == 1
         for: 10m
@@ -57,12 +72,20 @@ groups:
       - alert: NodeslotPoolStuck
         expr: >-
           (nodeslot_pool_oldest_wait_seconds > 0 and nodeslot_pool_jobs_running == 0)
-          unless nodeslot_pool_paused == 1 unless nodeslot_pool_window_active == 1
+          unless nodeslot_pool_paused == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: Jobs wait in pool {{ $labels.pool }}, and none runs
           description: Run `nodeslot status` for the cause, and `nodeslot doctor` if it shows none.
+
+      - alert: NodeslotJobsBlocked
+        expr: nodeslot_pool_jobs_blocked > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} jobs in pool {{ $labels.pool }} cannot start without help"
+          description: A partition or nodes are down, a limit is below their size, or runners fill the cap. `nodeslot status` shows which.
 
       - alert: NodeslotPoolLeftPaused
         expr: nodeslot_pool_paused == 1

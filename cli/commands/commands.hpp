@@ -88,6 +88,7 @@ int run_status(const StatusOptions& options);
 
 struct WhyOptions {
   std::string job;
+  std::string run;
   bool follow = false;
   double interval = 5;
   Format format = Format::table;

@@ -114,6 +114,11 @@ std::string remarks(const PoolStatus& pool) {
   if (pool.is_paused)
     text += pool.pause_reason.empty() ? "; paused" : "; paused: " + printable(pool.pause_reason);
   if (pool.is_in_window) text += "; a window lowers its cap to " + describe_caps(pool.usage);
+  if (!pool.uncapped_jobs.empty()) {
+    text += fmt::format(
+        "; CI also has {} outside the cap ({}, such as {})", counted(pool.uncapped_nodes, "node"),
+        counted(pool.uncapped_jobs.size(), "job"), pool.uncapped_jobs.front()->label);
+  }
   if (!pool.control.has_plugin)
     return text +
            "; the job_submit plugin is inert or not listed, so new CI jobs are not capped (run "
@@ -227,6 +232,7 @@ OutputJson pool_json(const PoolStatus& pool, int64_t now) {
        {"pause_reason", pool.pause_reason.empty() ? OutputJson() : OutputJson(pool.pause_reason)},
        {"window_active", pool.is_in_window},
        {"standing_aside", pool.aside ? OutputJson(pool.aside->reason) : OutputJson()},
+       {"nodes_uncapped", pool.uncapped_nodes},
        {"nodes_borrowed", pool.borrowed},
        {"lending_stopped", or_null(what_stops_lending(pool))},
        {"tiers", OutputJson::array()},
@@ -251,7 +257,7 @@ int run_status(const StatusOptions& options) {
   live.refresh();
   const int64_t now = live.snapshot().now;
   if (options.format == Format::prometheus) {
-    fmt::print("{}", format_metrics(live.pools(), now));
+    fmt::print("{}", format_metrics(live.pools(), live.control(), now));
   } else if (options.format == Format::json) {
     OutputJson json = {{"time", now}, {"pools", OutputJson::array()}};
     for (const PoolStatus& pool : live.pools()) json["pools"].push_back(pool_json(pool, now));

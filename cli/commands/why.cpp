@@ -11,8 +11,10 @@
 namespace nodeslot {
 namespace {
 
-bool is_asked_about(const Job& job, const std::string& id, const Identity& current) {
-  if (!id.empty()) return is_named_by(job, id);
+bool is_asked_about(const Job& job, const WhyOptions& options, const Identity& current) {
+  if (!options.job.empty()) return is_named_by(job, options.job);
+  if (!options.run.empty())
+    return job.record().value_or(Record{}).identity[Claim::run_id] == options.run;
   const auto record =
       job.uid == getuid() && job.admin_comment.find("tracking_id") != std::string::npos
           ? job.record()
@@ -83,7 +85,7 @@ void print_answers(const std::vector<Answer>& answers, const WhyOptions& options
 
 int run_why(const WhyOptions& options) {
   const Identity current = parse_claims(read_claims(std::getenv, "")).identity;
-  if (options.job.empty() && current[Claim::tracking_id].empty()) {
+  if (options.job.empty() && options.run.empty() && current[Claim::tracking_id].empty()) {
     fail("{} is not set, so this is not a CI job; give a job id, as in `nodeslot why 1234`",
          variables_of(Claim::tracking_id, current[Claim::ci]));
   }
@@ -104,11 +106,15 @@ int run_why(const WhyOptions& options) {
       continue;
     }
     const auto jobs = select_jobs(
-        live.snapshot(), [&](const Job& job) { return is_asked_about(job, options.job, current); });
+        live.snapshot(), [&](const Job& job) { return is_asked_about(job, options, current); });
     if (jobs.empty() && !options.job.empty()) {
       fail("no job {} is in the queue; if it has ended, see sacct", quote(options.job));
     }
     if (jobs.empty() && std::chrono::steady_clock::now() < patience) continue;
+    if (jobs.empty() && !options.run.empty()) {
+      fail("run {} has no job in Slurm's queue; it may have ended, or be waiting for a runner",
+           quote(options.run));
+    }
     if (jobs.empty()) fmt::print(stderr, "This CI job has no Slurm job in a nodeslot pool.\n");
     const std::vector<Answer> news = changed_answers(jobs, live, said);
     if (!news.empty() || jobs.empty()) print_answers(news, options);

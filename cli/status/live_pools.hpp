@@ -15,6 +15,7 @@ class LivePools {
   void refresh();
 
   [[nodiscard]] const Snapshot& snapshot() const { return snapshot_; }
+  [[nodiscard]] const Control& control() const { return control_; }
   [[nodiscard]] const std::vector<PoolStatus>& pools() const { return statuses_; }
 
  private:

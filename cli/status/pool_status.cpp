@@ -13,13 +13,14 @@ class StatusReader {
   StatusReader(PoolStatus& status, const Snapshot& snapshot)
       : pool_(*status.pool), snapshot_(snapshot), queue_(status.tick.queue), status_(status) {}
 
-  void read() {
+  void read(const Policy& policy) {
     status_.hides_jobs = snapshot_.hides_jobs;
     status_.is_paused = is_paused(pool_, snapshot_.limits);
     list_tiers();
     read_caps();
     count_nodes();
     count_running();
+    if (pool_.enforced()) find_uncapped(policy);
     if (deadlock_) {
       for (const Started* job : deadlock_->parents) status_.parent_jobs.push_back(job->id);
     }
@@ -38,6 +39,7 @@ class StatusReader {
       Wait& wait = status_.queue.emplace_back(wait_of(turn));
       wait.jobs_ahead = ahead;
       status_.bumped += wait.waiter.is_bumped ? 1 : 0;
+      status_.blocked += is_blocked(wait) ? 1 : 0;
       if (turn.verdict != Verdict::set_aside) ahead += wait.waiter.job->pending_tasks;
       count_wait(wait.waiter, status_.usage);
       count_wait(wait.waiter, status_.tiers[shown_at_[wait.waiter.tier]].usage);
@@ -116,6 +118,19 @@ class StatusReader {
     }
   }
 
+  // An operator moved them, or they came while the plugin was not at work.
+  void find_uncapped(const Policy& policy) {
+    NodeSet nodes;
+    for (const Job& job : snapshot_.jobs) {
+      if (job.state != Job::State::running || job.account == pool_.account ||
+          policy.runner(job.uid) == nullptr || !contains(pool_.partitions, job.partitions))
+        continue;
+      status_.uncapped_jobs.push_back(&job);
+      nodes.insert(job.nodes.begin(), job.nodes.end());
+    }
+    status_.uncapped_nodes = static_cast<uint32_t>(nodes.size());
+  }
+
   [[nodiscard]] std::vector<Group> group_by(uint64_t Origin::*key) const {
     std::vector<Group> groups;
     std::map<uint64_t, size_t> places;
@@ -146,10 +161,24 @@ class StatusReader {
     }
   }
 
+  // Whether the wait is neither what its owner asked for nor what the policy did.
+  [[nodiscard]] bool is_unwanted(const Waiter& waiter) const {
+    if (waiter.obstacle != Obstacle::over_limit) return waiter.is_asking();
+    return waiter.job->priority != 0 && !waiter.job->has_dependency && !waits_for_window(waiter);
+  }
+
+  [[nodiscard]] bool is_blocked(const Wait& wait) const {
+    constexpr std::array kLasting = {Obstacle::over_limit, Obstacle::partition_down,
+                                     Obstacle::too_few_nodes};
+    return wait.cause == Cause::parent_jobs ||
+           (!status_.is_paused && contains(kLasting, wait.waiter.obstacle) &&
+            is_unwanted(wait.waiter));
+  }
+
   void count_wait(const Waiter& waiter, Usage& usage) const {
     ++usage.waiting;
     usage.nodes_waiting += waiter.nodes;
-    if (waiter.obstacle == Obstacle::none || waiter.obstacle >= Obstacle::limit_used_elsewhere)
+    if (is_unwanted(waiter))
       usage.oldest_wait = std::max(usage.oldest_wait, snapshot_.now - waiter.since);
   }
 
@@ -266,7 +295,7 @@ std::vector<PoolStatus> statuses_of(const Policy& policy, const Snapshot& snapsh
     const Estimates estimates = recent.estimates_for(pool.name);
     all.push_back({&pool, control, tick(policy, pool, snapshot, estimates, Pace(), vigil),
                    estimates, vigil && vigil->stands_aside(snapshot.now) ? vigil : std::nullopt});
-    StatusReader(all.back(), snapshot).read();
+    StatusReader(all.back(), snapshot).read(policy);
   }
   return all;
 }

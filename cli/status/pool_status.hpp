@@ -46,7 +46,7 @@ struct Usage {
   uint32_t running = 0;
   uint32_t waiting = 0;
   uint32_t nodes_waiting = 0;
-  int64_t oldest_wait = 0;  // of the jobs that could start
+  int64_t oldest_wait = 0;  // of the jobs that ask to start, unless they wait for a window
   int64_t gpus_in_use = 0;
   std::optional<uint32_t> gpu_cap = {};
 
@@ -104,6 +104,10 @@ struct PoolStatus {
   std::string pause_reason = {};
   bool is_in_window = false;  // the caps in `usage` are lower than the pool's own
   uint32_t bumped = 0;
+  uint32_t blocked = 0;  // the waiting jobs that no job's end will let start
+  // The runner users' jobs that run in its partitions under another account, and their nodes.
+  std::vector<const Job*> uncapped_jobs = {};
+  uint32_t uncapped_nodes = 0;
   uint32_t borrowed = 0;                         // the borrowers' nodes that are above the cap
   std::optional<int64_t> borrowed_seconds = {};  // their sum over time, which only a watcher knows
   std::vector<uint32_t> parent_jobs = {};        // for Cause::parent_jobs

@@ -67,7 +67,7 @@ bool Watcher::tick() {
     snapshot.limits = limits_.read(accounts_of(policy_)).limits;
     look_after_pools(snapshot, began);
     log_.attempt("heartbeat", [&] { beat(snapshot.now); });
-    if (!metrics_file_.empty()) log_.attempt("metrics", [&] { write_metrics(snapshot); });
+    if (!metrics_file_.empty()) log_.attempt("metrics", [&] { write_metrics(snapshot, true); });
   });
   return log_.take_failures() == 0;
 }
@@ -78,12 +78,15 @@ void Watcher::stop() {
     state_.keep_vigils(format_vigils({}));
   });
   log_.attempt("slurm", [&] {
-    const Snapshot& snapshot = slurm_.read();
+    Snapshot& snapshot = slurm_.read();
     const int64_t soon = snapshot.now + 3 * pace_.tick + 2;
     for (const Reservation& gates : gate_reservations(snapshot)) {
       if (gates.end_time > soon) update_reservation({gates.name, gates.licences, soon});
     }
     free_forgotten_jobs({}, snapshot);
+    if (metrics_file_.empty()) return;
+    snapshot.limits = limits_.read(accounts_of(policy_)).limits;
+    write_metrics(snapshot, false);
   });
 }
 
@@ -131,19 +134,19 @@ void Watcher::beat(int64_t now) {
   heartbeat_until_ = now + 10 * pace_.tick;
 }
 
-void Watcher::write_metrics(Snapshot& snapshot) {
+void Watcher::write_metrics(Snapshot& snapshot, bool goes_on) {
   Policy shown = policy_;
   if (add_recorded_pools(shown.pools, snapshot)) slurm_.forget_jobs();
   if (snapshot.now >= next_probe_) {
     has_plugin_ = probe_plugin(load_local_config()) || silent_plugin_.is_active(snapshot.jobs);
     next_probe_ = snapshot.now + 15 * pace_.tick;
   }
-  const Control control{is_disabled_, !is_disabled_, has_plugin_, vigils_};
+  const Control control{is_disabled_, goes_on && !is_disabled_, has_plugin_, vigils_};
   std::vector<PoolStatus> pools = statuses_of(shown, snapshot, history_.recent(), control);
   for (PoolStatus& pool : pools) {
     pool.borrowed_seconds = loans_[pool.pool->name].add(pool.borrowed, snapshot.now);
   }
-  replace_file(metrics_file_, format_metrics(pools, snapshot.now));
+  replace_file(metrics_file_, format_metrics(pools, control, snapshot.now));
 }
 
 }  // namespace nodeslot

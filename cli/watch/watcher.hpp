@@ -37,7 +37,7 @@ class Watcher {
   void look_after_pools(Snapshot& snapshot, int64_t began);
   void look_after(const Pool& pool, const Snapshot& snapshot, int64_t began);
   void beat(int64_t now);
-  void write_metrics(Snapshot& snapshot);
+  void write_metrics(Snapshot& snapshot, bool goes_on);
 
   Pace pace_;
   std::string metrics_file_;

@@ -1,13 +1,19 @@
-"""The alert rules and the dashboard's queries, through promtool. monitoring_test.cpp checks the names that they use."""
+"""The alert rules and the dashboard's queries: their times through promtool, and their states on a cluster under a
+real Prometheus. monitoring_test.cpp checks the names that they use."""
 
-import json
-from pathlib import Path
+import contextlib
+import http.server
+import re
+import threading
+import urllib.parse
+import urllib.request
 
 import pytest
-from harness import run
+from watching import *
 
 ETC = Path(__file__).resolve().parents[2] / "etc"
-HEALTHY = {"snapshot_timestamp_seconds": "0+60x1500", "plugin_active": 1, "pool_enforced": 1, "pool_watched": 1, "pool_paused": 0, "pool_window_active": 0,
+HEALTHY = {"snapshot_timestamp_seconds": "0+60x1500", "plugin_active": 1, "enabled": 1, "pool_nodes_uncapped": 0, "pool_jobs_blocked": 0,
+           "pool_enforced": 1, "pool_watched": 1, "pool_paused": 0, "pool_window_active": 0,
            "pool_standing_aside": 0, "pool_oldest_wait_seconds": 60, "pool_jobs_running": 2, "pool_nodes": 12, "pool_nodes_down": 3}
 
 
@@ -32,7 +38,10 @@ def test_the_rules_and_the_dashboards_queries_parse(tmp_path):
     ({"pool_oldest_wait_seconds": 8000}, "1h", "LongWait"),
     ({"pool_jobs_running": 0}, "1h", "PoolStuck"),
     ({"pool_jobs_running": 0, "pool_oldest_wait_seconds": 0}, "1h", None),
-    ({"pool_jobs_running": 0, "pool_window_active": 1}, "1h", None),
+    ({"pool_jobs_running": 0, "pool_window_active": 1}, "1h", "PoolStuck"),
+    ({"enabled": 0}, "20m", "Disabled"),
+    ({"pool_nodes_uncapped": 2}, "20m", "UncappedJobs"),
+    ({"pool_jobs_blocked": 1}, "1h", "JobsBlocked"),
     ({"pool_jobs_running": 0, "pool_oldest_wait_seconds": 8000, "pool_paused": 1}, "1h", None),
     ({"pool_paused": 1}, "25h", "PoolLeftPaused"),
     ({"pool_nodes_down": 4}, "1h", "NodesDown"),
@@ -44,5 +53,105 @@ def test_each_alert_fires_alone_and_only_for_its_cause(tmp_path, changes, after,
     check = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": after,
              "exp_samples": [{"labels": f'{{alertname="Nodeslot{firing}"}}', "value": 1}] if firing else []}
     (tmp_path / "test.yml").write_text(json.dumps({
-        "rule_files": [str(ETC / "alerts.yml")], "tests": [{"interval": "1m", "input_series": series, "promql_expr_test": [check]}]}))
+        "rule_files": [str(ETC / "alerts.yml")], "evaluation_interval": "30m" if after == "25h" else "1m",
+        "tests": [{"interval": "1m", "input_series": series, "promql_expr_test": [check]}]}))
     run("promtool", "test", "rules", tmp_path / "test.yml")
+
+
+METRICS = ROOT / "state/nodeslot.prom"
+
+
+class Exporter(http.server.BaseHTTPRequestHandler):
+    """Serves the file, as node_exporter would."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/plain; version=0.0.4")
+        self.end_headers()
+        self.wfile.write(METRICS.read_bytes() if METRICS.exists() else b"")
+
+    def log_message(self, *args):
+        pass
+
+
+def hurried(text):
+    """No alert waits, and metrics are stale after 3 s instead of 300."""
+    return re.sub(r"\b300\b", "3", re.sub(r"for: \w+", "for: 0s", text))
+
+
+@pytest.fixture
+def query(tmp_path):
+    """query(expression) asks a Prometheus that scrapes METRICS on the sandbox's own loopback."""
+    exporter = http.server.HTTPServer(("127.0.0.1", 0), Exporter)
+    threading.Thread(target=exporter.serve_forever, daemon=True).start()
+    (tmp_path / "alerts.yml").write_text(hurried((ETC / "alerts.yml").read_text()))
+    (tmp_path / "config.yml").write_text(json.dumps({
+        "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"}, "rule_files": ["alerts.yml"],
+        "scrape_configs": [{"job_name": "node", "static_configs": [{"targets": [f"127.0.0.1:{exporter.server_port}"]}]}]}))
+    server = spawn("prometheus", f"--config.file={tmp_path}/config.yml", f"--storage.tsdb.path={tmp_path}/data", "--web.listen-address=127.0.0.1:9090")
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(expression):
+        with direct.open("http://127.0.0.1:9090/api/v1/query?" + urllib.parse.urlencode({"query": expression})) as reply:
+            return json.load(reply)["data"]["result"]
+
+    def is_up():
+        with contextlib.suppress(OSError):
+            return ask("vector(1)")
+
+    try:
+        wait_for(is_up)
+        yield ask
+    finally:
+        server.kill()
+        server.wait()
+        exporter.shutdown()
+
+
+def test_each_silent_failure_raises_its_alert(query, watcher, undo):
+    def fires(*names):
+        def firing():
+            return {each["metric"]["alertname"] for each in query('ALERTS{alertstate="firing"}')}
+
+        with contextlib.suppress(AssertionError):
+            wait_for(lambda: firing() == {"Nodeslot" + name for name in names})
+            return
+        pytest.fail(f"{firing()} fire, not {names}")
+
+    def panel(title):
+        [targets] = [each["targets"] for each in json.loads((ETC / "grafana-dashboard.json").read_text())["panels"] if each["title"] == title]
+        return [each["value"][1] for target in targets for each in query(hurried(target["expr"]).replace("$pool", ".*"))]
+
+    apply(policy(pool={"windows": [{"max_nodes": 4}]}))
+    watching = watcher(f"--metrics-file={METRICS}")
+    sbatch("-N5", **BIG)
+    fires()
+    wait_for(lambda: panel("Watcher") == panel("Caps") == ["1"] and panel("Nodes by repository") == ["0"])
+
+    # In a window, with the partition down.
+    undo("scontrol", "update", "partition=gpu", "state=up")
+    run("scontrol", "update", "partition=gpu", "state=down")
+    waiting = sbatch(**BIG)
+    fires("PoolStuck", "JobsBlocked")
+    run("scancel", waiting)
+    run("scontrol", "update", "partition=gpu", "state=up")
+
+    moved = sbatch("-p", "cpu", "-N2", "--hold")
+    run("scontrol", "update", f"job={moved}", "partition=gpu")
+    run("scontrol", "release", moved)
+    fires("UncappedJobs")
+    assert f"CI also has 2 nodes outside the cap (1 job, such as {moved})" in nodeslot("status").stdout
+
+    watching.kill()
+    fires("UncappedJobs", "MetricsStale")
+    assert (panel("Watcher"), panel("Caps")) == (["0"], [])
+    cancel_all()
+    watching = watcher(f"--metrics-file={METRICS}")
+    fires()
+    watching.terminate()
+    fires("PoolUnwatched", "MetricsStale")
+
+    watcher(f"--metrics-file={METRICS}")
+    run("nodeslot", "disable")
+    fires("Disabled")
+    assert panel("Caps") == ["0"]

@@ -24,10 +24,11 @@ class Monitoring : public World {
     pool.max_gpus = 64;
     pool.tiers.front().max_gpus = 16;
     policy.pools = {pool};
+    submit("pr", 1);
     std::map<std::string, Names> labels;
     std::vector<PoolStatus> pools = statuses_of(policy, world, {}, {});
     pools.front().borrowed_seconds = 0;
-    for (const std::string& line : split(format_metrics(pools, 0), '\n')) {
+    for (const std::string& line : split(format_metrics(pools, {}, 0), '\n')) {
       if (!line.starts_with('#'))
         labels[line.substr(0, line.find_first_of("{ "))] = captures(line, R"((\w+)=")");
     }
@@ -55,6 +56,7 @@ class Monitoring : public World {
       }
       for (const std::string& name : captures(*part, R"((nodeslot_\w+))")) {
         ASSERT_TRUE(metrics.contains(name)) << name;
+        if (metrics.at(name).empty()) continue;
         EXPECT_THAT(labels, testing::IsSubsetOf(metrics.at(name))) << name;
         checked += labels.size();
       }

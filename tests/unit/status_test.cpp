@@ -25,6 +25,10 @@ class Status : public World {
     return "not in the queue";
   }
 
+  std::string metrics(const Control& control = {.is_watched = true}) {
+    return format_metrics({status(control)}, control, 0);
+  }
+
   static Job& of(const std::string& repository, Job& one) {
     Record record = one.record().value();
     record.identity[Claim::repository] = repository;
@@ -60,7 +64,7 @@ TEST_F(Status, ProtectionIsPromisedOnlyWhileAWatcherCanKeepThePromise) {
               testing::EndsWith("No watcher is running, so smaller jobs can overtake it."));
   EXPECT_THAT(why(large, {.is_disabled = true, .is_watched = true}),
               testing::EndsWith("nodeslot is disabled, so smaller jobs can overtake it."));
-  EXPECT_THAT(format_metrics({status({.is_disabled = true})}, 0),
+  EXPECT_THAT(metrics({.is_disabled = true}),
               HasSubstr("nodeslot_pool_enforced{pool=\"h100\"} 0\n"));
 }
 
@@ -112,9 +116,8 @@ TEST_F(Status, StandingAsideShowsInWhyAndInAMetric) {
       testing::EndsWith(
           "The watcher stands aside, so smaller jobs can overtake it: jobs have had room for "
           "70 s, and Slurm has not started job 1. It tries again in 1 min."));
-  EXPECT_THAT(format_metrics({status(control)}, 0),
-              HasSubstr("pool_standing_aside{pool=\"h100\"} 1\n"));
-  EXPECT_THAT(format_metrics({status()}, 0), HasSubstr("pool_standing_aside{pool=\"h100\"} 0\n"));
+  EXPECT_THAT(metrics(control), HasSubstr("pool_standing_aside{pool=\"h100\"} 1\n"));
+  EXPECT_THAT(metrics(), HasSubstr("pool_standing_aside{pool=\"h100\"} 0\n"));
 }
 
 TEST_F(Status, EachRepositoryIsShownAgainstItsShare) {
@@ -220,6 +223,32 @@ TEST_F(Status, RunnersThatFillTheCapAndWaitForTheirChildrenAreNamed) {
   // Then that one can run, and its parent end.
   other.min_nodes = 2;
   EXPECT_THAT(why(child), HasSubstr("pool-full: "));
+}
+
+TEST_F(Status, TheMetricsNameOnlyTheBusiestRepositories) {
+  run(of("A/Big", submit("release", 8)));
+  for (int i = 0; i < 30; ++i) of("a/" + std::to_string(i), submit("release", 1, 100 - i));
+  const std::string text = metrics();
+  EXPECT_THAT(
+      split(text, '\n'),
+      testing::Contains(testing::StartsWith("nodeslot_repository_jobs_waiting{")).Times(21));
+  EXPECT_THAT(text, HasSubstr("nodes_in_use{pool=\"h100\",repository=\"a/big\"} 8\n"));
+  EXPECT_THAT(text, HasSubstr("jobs_waiting{pool=\"h100\",repository=\"(other)\"} 11\n"));
+  EXPECT_THAT(text, HasSubstr("wait_seconds{pool=\"h100\",repository=\"(other)\"} 81\n"));
+}
+
+TEST_F(Status, EveryWaitCountsButThoseThatWereAskedFor) {
+  pool.windows = {{0b1111111, 0, 24 * 60, {3, {}}}};
+  world.limits.front().most = 3;
+  submit("release", 4, 900);
+  submit("release", 9, 800).priority = 0;
+  const auto seen = [&] { return std::pair(status().usage.oldest_wait, status().blocked); };
+  EXPECT_EQ(seen(), std::pair(0L, 0U));
+  submit("release", 9, 50);
+  EXPECT_EQ(seen(), std::pair(50L, 1U));
+  submit("release", 1, 70);
+  for (Node& node : world.cluster.nodes) node.up = false;
+  EXPECT_EQ(seen().first, 70);
 }
 
 }  // namespace nodeslot
