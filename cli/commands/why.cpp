@@ -22,44 +22,41 @@ bool is_asked_about(const Job& job, const WhyOptions& options, const Identity& c
   return record && is_of_ci_job(record->identity, current);
 }
 
-std::optional<std::string> url_of(const Job& job) {
-  const auto record = job.record();
-  return record ? run_url(record->identity) : std::nullopt;
+std::optional<std::string> if_any(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
 }
 
-std::optional<std::string> replaced(const Job& job, std::string Record::*field) {
-  const auto record = job.record();
-  return record && !((*record).*field).empty() ? std::optional((*record).*field) : std::nullopt;
-}
-
-std::string paragraph(const Answer& answer) {
+std::string paragraph(const Answer& answer, const Record& record) {
   std::string text = answer.text.in_full();
-  if (const auto account = replaced(*answer.job, &Record::replaced_account)) {
+  if (const auto account = if_any(record.replaced_account))
     text += fmt::format(" It asked for account {}, and got the pool's instead.", quote(*account));
-  }
-  if (const auto qos = replaced(*answer.job, &Record::replaced_qos)) {
+  if (const auto qos = if_any(record.replaced_qos))
     text += fmt::format(" It asked for QoS {}, and got its tier's instead.", quote(*qos));
-  }
-  if (const auto url = url_of(*answer.job)) text += " Run: " + *url;
+  if (const auto score = record.claimed_score)
+    text +=
+        fmt::format(" Its score of {} counts as {}, which is `max_score`.", *score, record.score);
+  if (const auto url = run_url(record.identity)) text += " Run: " + *url;
   return text;
 }
 
 void print_answers(const std::vector<Answer>& answers, const WhyOptions& options) {
   OutputJson list = OutputJson::array();
   for (const Answer& answer : answers) {
+    const Record record = answer.job->record().value_or(Record{});
     if (options.format == Format::table) {
-      fmt::print("Job {}: {}\n", answer.job->label, paragraph(answer));
+      fmt::print("Job {}: {}\n", answer.job->label, paragraph(answer, record));
       continue;
     }
     OutputJson& json = list.emplace_back(OutputJson{{"job", answer.job->label},
                                                     {"state", lower(answer.job->state_name)},
-                                                    {"text", paragraph(answer)},
-                                                    {"run_url", or_null(url_of(*answer.job))},
+                                                    {"text", paragraph(answer, record)},
+                                                    {"run_url", or_null(run_url(record.identity))},
                                                     {"borrows", answer.job->borrows},
                                                     {"cause", nullptr},
                                                     {"estimated_start", nullptr}});
-    json["replaced_account"] = or_null(replaced(*answer.job, &Record::replaced_account));
-    json["replaced_qos"] = or_null(replaced(*answer.job, &Record::replaced_qos));
+    json["replaced_account"] = or_null(if_any(record.replaced_account));
+    json["replaced_qos"] = or_null(if_any(record.replaced_qos));
+    json["claimed_score"] = or_null(record.claimed_score);
     if (answer.pool == nullptr) continue;
     const Wait& wait = answer.pool->queue[answer.position];
     json.update(

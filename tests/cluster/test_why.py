@@ -68,7 +68,8 @@ def test_waits_that_no_node_cap_causes():
     first = occupy(1, "gha", github())
     options = ["-H", f"--dependency=afterok:{first}", "--begin=now+1hour"]
     assert [cause(sbatch(option)) for option in options] == ["held", "dependency", "begin-time"]
-    limited = sbatch()
+    limited = sbatch(env=github(NODESLOT_SCORE=13))
+    assert "Its score of 13 counts as 10, which is `max_score`." in why(limited)
     wait_for(lambda: "other than a node cap: QOSMaxJobsPerUserLimit" in why(limited))
 
 
