@@ -10,6 +10,8 @@ inputs:
     description: With `run`, the job's score. A higher one starts first within its tier.
   max-wait:
     description: With `run`, how long its jobs may spend in Slurm's queue, such as 2h.
+  ssh:
+    description: With `run`, the login node to run it on, after any options for ssh, such as `-i key ci@login`.
   matrix:
     description: A matrix, as JSON or as the path of a JSON file.
   gpus-per-node:
@@ -44,6 +46,7 @@ runs:
         NODESLOT_INPUT_NODES: ${{ inputs.nodes }}
         NODESLOT_INPUT_SCORE: ${{ inputs.score }}
         NODESLOT_INPUT_MAX_WAIT: ${{ inputs.max-wait }}
+        NODESLOT_INPUT_SSH: ${{ inputs.ssh }}
         NODESLOT_INPUT_MATRIX: ${{ inputs.matrix }}
         NODESLOT_INPUT_GPUS_PER_NODE: ${{ inputs.gpus-per-node }}
         NODESLOT_INPUT_RUNNERS: ${{ inputs.runners }}

@@ -9,8 +9,10 @@
 #include "common/base/files.hpp"
 #include "common/base/text.hpp"
 #include "common/io/json_output.hpp"
+#include "common/io/ssh_link.hpp"
 #include "front/installed.hpp"
 #include "front/run.hpp"
+#include "front/serve_ssh.hpp"
 
 namespace nodeslot {
 namespace {
@@ -47,6 +49,7 @@ int report_no_build(const Strings& words, const std::string& problem, const std:
 
 int dispatch(const Strings& words, char** argv) {
   if (!words.empty() && words[0] == "run") return run_launcher({argv + 1, words.size()});
+  if (words == Strings{kServeSshCommand}) return serve_ssh();
   const bool offline = is_offline(words);
   const auto release = offline ? std::nullopt : installed_slurm_release();
   std::string problem = "no installed build of nodeslot starts on this host";

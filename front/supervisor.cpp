@@ -2,7 +2,6 @@
 #include "front/supervisor.hpp"
 
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <sysexits.h>
 
@@ -12,6 +11,7 @@
 #include "cli/launch/protocol.hpp"
 #include "common/base/error.hpp"
 #include "common/base/text.hpp"
+#include "common/io/parenting.hpp"
 #include "front/children.hpp"
 #include "front/run_log.hpp"
 
@@ -25,34 +25,6 @@ constexpr auto kLauncherGrace = std::chrono::seconds(8);
 constexpr auto kWholeGrace = std::chrono::milliseconds(9500);
 // For the last look at the queue.
 constexpr auto kFollowerPatience = std::chrono::seconds(5);
-
-// The signals that this process takes in turn, and those that its children get.
-struct Signals {
-  sigset_t for_children{};
-  FileDescriptor arrivals{open_arrivals()};
-
-  int open_arrivals() {
-    sigset_t taken;
-    sigemptyset(&taken);
-    for (const int number : {SIGINT, SIGTERM, SIGCHLD, SIGPIPE, SIGUSR1, SIGUSR2})
-      sigaddset(&taken, number);
-    // Unless under nohup.
-    if (struct sigaction hangup{};
-        sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-      sigaddset(&taken, SIGHUP);
-    sigprocmask(SIG_BLOCK, &taken, &for_children);
-    std::signal(SIGCHLD, SIG_DFL);
-    return signalfd(-1, &taken, SFD_CLOEXEC);
-  }
-};
-
-// Empty at the end of the file.
-std::string read_some(const FileDescriptor& source) {
-  std::string bytes(65536, '\0');
-  bytes.resize(
-      static_cast<size_t>(std::max<ssize_t>(read(source.get(), bytes.data(), bytes.size()), 0)));
-  return bytes;
-}
 
 class Supervisor {
  public:
@@ -100,25 +72,23 @@ class Supervisor {
     if (sources[1].revents != 0) hear_follower();
     if (sources[2].revents != 0) take_signal();
     if (int status = 0; !status_ && waitpid(launcher_.pid, &status, WNOHANG) > 0)
-      launcher_ended(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+      launcher_ended(shell_status(status));
   }
 
   void relay_stderr() {
-    const std::string bytes = read_some(launcher_.channel);
+    const std::string bytes = read_some(launcher_.channel.get());
     log_.relay(bytes);
     if (bytes.empty()) launcher_.channel.reset();
   }
 
   void take_signal() {
-    signalfd_siginfo info{};
-    if (read(signals_.arrivals.get(), &info, sizeof info) != sizeof info) return;
-    const auto number = static_cast<int>(info.ssi_signo);
+    const int number = signals_.take();
     if (number == SIGINT || number == SIGTERM || number == SIGHUP) cancel(number);
     if (number == SIGUSR1 || number == SIGUSR2) signal_launcher(number);
   }
 
   void hear_follower() {
-    const std::string bytes = read_some(follower_.channel);
+    const std::string bytes = read_some(follower_.channel.get());
     unread_ += bytes;
     for (size_t end = 0; (end = unread_.find('\n')) != std::string::npos; unread_.erase(0, end + 1))
       hear_line(std::string_view(unread_).substr(0, end));

@@ -52,4 +52,14 @@ struct RunnerConfigOptions {
 };
 int run_runner_config(const RunnerConfigOptions& options);
 
+struct SshOptions {
+  Strings ssh_words;  // its options and the host
+  Strings command;
+  std::string max_wait;
+  std::string max_silence = "2m";
+  std::string remote_nodeslot = "nodeslot";
+};
+// Unlike the others, it passes on the launcher's output as it comes, and gives its status.
+int run_ssh(const SshOptions& options);
+
 }  // namespace nodeslot

@@ -15,6 +15,7 @@ struct Options {
   bool github_env = false;
   LabelsOptions labels;
   RunnerConfigOptions config;
+  SshOptions ssh;
 };
 
 void add_sizing_options(CLI::App* command, SizingOptions& sizing) {
@@ -105,6 +106,44 @@ void add_config_command(CommandLine& line, RunnerConfigOptions& config) {
       ->excludes(map);
 }
 
+void add_ssh_command(CommandLine& line, SshOptions& ssh) {
+  CLI::App* command =
+      line.add("ssh", "Run a launcher on a login node: ssh [SSH OPTION...] HOST -- COMMAND...",
+               "nodeslot-ci ssh --max-wait 2h -i key ci@login -- sbatch --wait bench.sh",
+               [&] { return run_ssh(ssh); });
+  command
+      ->add_option("--max-wait", ssh.max_wait,
+                   "Cancel the jobs and exit 75 after this long in the queue")
+      ->type_name("TIME");
+  command
+      ->add_option("--max-silence", ssh.max_silence,
+                   "Cancel the jobs if the connection is silent for this long (default: 2m)")
+      ->type_name("TIME");
+  command
+      ->add_option("--remote-nodeslot", ssh.remote_nodeslot,
+                   "How the login node's shell runs nodeslot, if it is not on PATH")
+      ->type_name("COMMAND");
+}
+
+// Takes ssh's words and the launcher's out of `words`. ssh has no long option, so those are ours.
+void take_ssh_words(std::vector<char*>& words, SshOptions& ssh) {
+  if (words.size() < 2 || view(words[1]) != "ssh") return;
+  const auto dashes = std::find(words.begin(), words.end(), std::string_view("--"));
+  if (dashes != words.end()) ssh.command.assign(dashes + 1, words.end());
+  std::vector<char*> ours = {words[0], words[1]};
+  bool is_value = false;
+  for (auto word = words.begin() + 2; word != dashes; ++word) {
+    const std::string_view text = *word;
+    if (is_value || text.starts_with("--") || text == "-h") {
+      ours.push_back(*word);
+    } else {
+      ssh.ssh_words.emplace_back(text);
+    }
+    is_value = text.starts_with("--") && !contains(text, '=') && text != "--help";
+  }
+  words = std::move(ours);
+}
+
 // Throwing would abort instead, since freeing a JSON tree allocates.
 [[noreturn]] void exit_out_of_memory() {
   std::fputs(
@@ -127,7 +166,10 @@ int main(int argc, char** argv) {
     add_sizing_commands(line, options);
     add_labels_command(line, options.labels);
     add_config_command(line, options.config);
-    return line.run(argc, argv);
+    add_ssh_command(line, options.ssh);
+    std::vector<char*> words(argv, argv + argc);
+    take_ssh_words(words, options.ssh);
+    return line.run(static_cast<int>(words.size()), words.data());
   } catch (const std::exception& error) {
     report_error(error.what());
     return 1;

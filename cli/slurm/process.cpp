@@ -9,21 +9,10 @@
 #include <csignal>
 
 #include "common/base/error.hpp"
-#include "common/base/files.hpp"
+#include "common/io/parenting.hpp"
 
 namespace nodeslot {
 namespace {
-
-struct Pipe {
-  FileDescriptor read_end;
-  FileDescriptor write_end;
-};
-
-Pipe make_pipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("create", "a pipe");
-  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
-}
 
 Strings environment_with(const Variables& variables) {
   // Slurm 23 leaves this behind on a configless host, and a client that has it fetches no

@@ -7,6 +7,7 @@ import signal
 import pytest
 import yaml
 from launching import *
+from sshd import login
 
 pytestmark = [pytest.mark.usefixtures("usual_policy"),
               pytest.mark.skipif(not shutil.which("act"), reason="act is not installed; see tools/install-conda")]
@@ -89,6 +90,28 @@ def test_max_wait_fails_the_step_and_leaves_no_job(act):
 
 def test_a_cancelled_workflow_leaves_no_job(act):
     process, log = act(readme_workflow(), {"launch.sh": "#!/bin/sh\nsalloc --no-shell\nsleep 600\n"})
+    wait_for(lambda: "is running on 4 nodes" in log.read_text(), 90)
+    process.send_signal(signal.SIGINT)
+    process.wait(90)
+    wait_for(lambda: alive() == set())
+
+
+def ssh_workflow(login, **inputs):
+    (step,) = yaml.safe_load(re.search(r"## Over ssh.*?```yml\n(.*?)```", (PROJECT / "docs/ci-systems.md").read_text(), re.S)[1])
+    step["with"].update(ssh=shlex.join(login), **inputs)
+    return yaml.safe_dump({"on": "pull_request", "jobs": {"test": {"runs-on": "ubuntu-latest", "steps": [step]}}})
+
+
+def test_the_manuals_ssh_step_passes_on_its_size_and_labels(act, login):
+    apply(policy(pr={"when": {"label": LABEL}}))
+    (home() / "bench.sh").write_text('#!/bin/sh\n[ "$SSH_CONNECTION" ]\n')
+    process, log = act(ssh_workflow(login), {})
+    assert process.wait(90) == 0 and "| COMPLETED | 4 |" in log.read_text()
+    assert record(re.search(r"Submitted batch job (\d+)", log.read_text())[1])["tier"] == "pr"
+
+
+def test_a_cancelled_workflow_leaves_no_job_over_ssh(act, login):
+    process, log = act(ssh_workflow(login, run="cat\nsalloc --no-shell\nsleep 600\n"), {})
     wait_for(lambda: "is running on 4 nodes" in log.read_text(), 90)
     process.send_signal(signal.SIGINT)
     process.wait(90)

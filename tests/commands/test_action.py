@@ -89,6 +89,8 @@ def test_each_matrix_input_reaches_the_program(cli, planned):
 
 @pytest.mark.parametrize("inputs, message", [({}, "one of the inputs"), ({"RUN": "true", "MATRIX": "[]"}, "one of the inputs"),
                                              ({"MATRIX": "[]", "STRICT": "yes"}, "true or false"),
+                                             ({"MATRIX": "[]", "SSH": "login"}, "ssh goes with run"),
+                                             ({"RUN": "true", "SSH": "-i 'key"}, "quote that is not closed"),
                                              ({"MATRIX": '[{"nodes": 1}]\n[{"nodes": 2}]'}, "one JSON value")])
 def test_bad_inputs_give_no_output(step, tmp_path, inputs, message):
     assert message in step(1, env={"PATH": os.environ["PATH"]}, **inputs).stderr and not (tmp_path / "output").exists()
@@ -104,5 +106,6 @@ def test_the_manual_has_every_input_and_names_this_version(cli):
     page = (PROJECT / "docs/workflows.md").read_text()
     assert [name for name in ACTION["inputs"] if f"| `{name}` |" not in page] == []
     version = cli("nodeslot-ci", "--version").stdout.split()[-1]
-    for text in (page, (PROJECT / "README.md").read_text(), (PROJECT / "etc/workflow.yml").read_text()):
+    for text in (page, (PROJECT / "README.md").read_text(), (PROJECT / "etc/workflow.yml").read_text(),
+                 (PROJECT / "docs/ci-systems.md").read_text()):
         assert 0 < text.count("/nodeslot@") == text.count(f"/nodeslot@v{version}\n")
