@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from watching import *
 
@@ -71,6 +73,21 @@ def test_waits_that_no_node_cap_causes():
     limited = sbatch(env=github(NODESLOT_SCORE=13))
     assert "Its score of 13 counts as 10, which is `max_score`." in why(limited)
     wait_for(lambda: "other than a node cap: QOSMaxJobsPerUserLimit" in why(limited))
+
+
+def test_runners_that_fill_the_cap_and_a_repository_past_its_share(watcher):
+    apply(policy(version=2, pool={"shares": {"example/bench": 3}}))
+    watcher()
+    run("srun", "true", **BIG)
+    runner = "until [ $(squeue -ht R | wc -l) = 2 ]; do sleep 0.1; done; sbatch --wait -N1 --exclusive --wrap true"
+    runners = [sbatch("-N4", "--exclusive", "--wrap", runner, **BIG) for _ in range(2)]
+    wait_for(lambda: len(jobs("-t", "R")) == len(jobs("-t", "PD")) == 2)
+    sbatch(user="gha-release", env=github(RELEASE, GITHUB_REPOSITORY="example/web"))
+    text = wait_for(lambda: nodeslot_json("status")["pools"][0]["watched"] and why(runners[1] + 1))
+    assert "taken by 2 running jobs" in text and "Estimated start" not in text and "share of 6 nodes is taken" in text
+    assert re.search(r"example/bench +\[#+\] +8 +6 +2 +2 ", nodeslot("status").stdout)
+    shares = {each["repository"]: (each["share"], each["share_used"]) for each in nodeslot_json("status")["pools"][0]["repositories"]}
+    assert shares == {"example/bench": (6, 8), "example/web": (2, 0)}
 
 
 def test_every_form_of_job_id():
