@@ -191,7 +191,7 @@ void add_view_commands(CommandLine& line, Options& options) {
   add_format(why, options.why.format, {{"table", Format::table}, {"json", Format::json}});
 
   CLI::App* report =
-      line.add("report", "Sum up past use and waits, and what observed caps would have done",
+      line.add("report", "Say whether each cap is right, and sum up past use and waits",
                "nodeslot report --since 7d --format markdown >> \"$GITHUB_STEP_SUMMARY\"",
                [&] { return run_report(options.report); });
   const auto add_moment = [&](const char* name, std::optional<std::string>& moment,
@@ -205,6 +205,15 @@ void add_view_commands(CommandLine& line, Options& options) {
       "--since", options.report.since,
       "The start: a time ago or a date, such as 30d or 2026-12-01 (default: 7d before the end)");
   add_moment("--until", options.report.until, "The end, in the same forms (default: now)");
+  report->add_option("--pool", options.report.pools, "Only these pools")->delimiter(',');
+  report
+      ->add_option("--repository", options.report.repositories,
+                   "Only these repositories, such as acme/engine or 'acme/*'")
+      ->delimiter(',');
+  report->add_option("--section", options.report.sections, "Only these, such as cap,by_repository")
+      ->delimiter(',');
+  report->add_option("--svg", options.report.svg_file, "Draw each pool's use and queue here")
+      ->type_name("FILE");
   add_format(report, options.report.format,
              {{"table", Format::table},
               {"json", Format::json},

@@ -98,6 +98,10 @@ int run_why(const WhyOptions& options);
 struct ReportOptions {
   std::optional<std::string> since;
   std::optional<std::string> until;
+  std::vector<std::string> pools;
+  std::vector<std::string> repositories;
+  std::vector<std::string> sections;
+  std::string svg_file;
   Format format = Format::table;
 };
 int run_report(const ReportOptions& options);

@@ -2,27 +2,61 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/report/formats.hpp"
+#include "cli/simulate/outputs.hpp"
 #include "cli/slurm/controller.hpp"
 #include "cli/slurm/sacct.hpp"
+#include "cli/slurm/sacctmgr.hpp"
 #include "common/base/error.hpp"
 
 namespace nodeslot {
+namespace {
+
+std::vector<Stay> load_around(Period period, int64_t now) {
+  // A workflow run may begin before the period, or end after it.
+  constexpr int64_t kMargin = 86'400;
+  const int64_t since = std::max<int64_t>(period.from - kMargin, 1);
+  const int64_t ago = now - period.to - kMargin;
+  const std::string until = ago > 0 ? fmt::format("--endtime=now-{}", ago) : "--endtime=now";
+  std::vector<Stay> stays = load_stays(since, {"--allusers", until});
+  std::set<std::pair<uint32_t, int64_t>> known;
+  for (const Stay& stay : stays) known.emplace(stay.job, stay.end_time);
+  // sacct finds a job that was never eligible, as when held or dependent, only by its state.
+  for (Stay& stay : load_runs(since, {"--state=CANCELLED", until})) {
+    if (stay.start_time == 0 && !known.contains({stay.job, stay.end_time}))
+      stays.push_back(std::move(stay));
+  }
+  return stays;
+}
+
+// Adds the jobs that have not ended. Returns the cluster's nodes if `stays` now has all that kept
+// them from being idle.
+std::optional<Layout> complete_stays(std::vector<Stay>& stays, Period period, bool with_idle) {
+  const char* missing = "jobs that have not ended";
+  try {
+    Snapshot snapshot = load_snapshot();
+    add_live_jobs(stays, snapshot);
+    if (!with_idle || snapshot.hides_jobs) return std::nullopt;
+    missing = "idle nodes";
+    std::ranges::move(load_outages(period.from), std::back_inserter(stays));
+    return std::move(snapshot.cluster);
+  } catch (const Error& error) {
+    fmt::print(stderr, "nodeslot: {}; {} are left out\n", error.what(), missing);
+    return std::nullopt;
+  }
+}
+
+}  // namespace
 
 int run_report(const ReportOptions& options) {
   const int64_t now = std::time(nullptr);
   const Period period = read_period(options.since, options.until, now);
-  // A workflow run may begin before the period, or end after it.
-  constexpr int64_t kMargin = 86'400;
-  Strings filters;
-  if (const int64_t ago = now - period.to - kMargin; ago > 0)
-    filters.push_back(fmt::format("--endtime=now-{}", ago));
-  std::vector<Stay> runs = load_runs(std::max<int64_t>(period.from - kMargin, 1), filters);
-  try {
-    add_live_jobs(runs, load_snapshot());
-  } catch (const Error& error) {
-    fmt::print(stderr, "nodeslot: {}; jobs that have not ended are left out\n", error.what());
-  }
-  const Report report = make_report(std::move(runs), period);
+  const Selection selection{options.pools, options.repositories, options.sections};
+  check_sections(selection.sections);
+  std::vector<Stay> stays = load_around(period, now);
+  const std::optional<Layout> cluster =
+      complete_stays(stays, period, selection.has_section("cap") || !options.svg_file.empty());
+  const Report report = make_report(std::move(stays), period, selection, cluster);
+  if (!options.svg_file.empty()) write_output(options.svg_file, report_as_svg(report));
   fmt::print("{}", (options.format == Format::json       ? report_as_json
                     : options.format == Format::csv      ? report_as_csv
                     : options.format == Format::markdown ? report_as_markdown

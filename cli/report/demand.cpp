@@ -1,6 +1,5 @@
 #include "cli/report/demand.hpp"
 
-#include "cli/report/stretches.hpp"
 #include "scheduler/estimates.hpp"
 
 namespace nodeslot {
@@ -19,11 +18,36 @@ int64_t count_runs(const Stays& stays, Test test) {
   return std::ssize(runs);
 }
 
-}  // namespace
-
-Section demand_at_caps(const std::vector<Stay>& stays, Period period) {
+std::map<std::string, Stays> stays_by_pool(const std::vector<Stay>& stays) {
   std::map<std::string, Stays> pools;
   for (const Stay& stay : stays) pools[stay.record.value().pool].push_back(&stay);
+  return pools;
+}
+
+// By the partitions that the jobs used, since the policy may have changed or gone.
+std::set<std::string_view> nodes_open_to(const Stays& stays, const Layout& cluster) {
+  std::set<std::string> lists;
+  for (const Stay* stay : stays) lists.insert(stay->partitions);
+  std::set<std::string_view> names;
+  for (const uint32_t node : cluster.nodes_of(split(join(lists))))
+    names.insert(cluster.nodes[node].name);
+  return names;
+}
+
+}  // namespace
+
+PoolStretches stretches_by_pool(const std::vector<Stay>& stays, Period period,
+                                const std::optional<Layout>& cluster, const Stays& everyones) {
+  PoolStretches pools;
+  for (const auto& [pool, own] : stays_by_pool(stays)) {
+    pools[pool] = stretches_of(
+        own, period,
+        cluster ? Surroundings{nodes_open_to(own, *cluster), everyones} : Surroundings{});
+  }
+  return pools;
+}
+
+Section demand_at_caps(const std::vector<Stay>& stays, const PoolStretches& pools, Period period) {
   const auto gave_up = [&](const Stay& stay) {
     return stay.start_time == 0 && stay.state.starts_with("CANCELLED") &&
            stay.end_time <= period.to;
@@ -31,16 +55,27 @@ Section demand_at_caps(const std::vector<Stay>& stays, Period period) {
   Section section{
       .key = "cap",
       .title = "Is the cap right?",
-      .columns = {"pool", "cap", "at_cap_seconds", "peak_demand", "borrowed_node_hours", "runs",
-                  "runs_cancelled_waiting"},
+      .columns = {"pool", "cap", "at_cap_seconds", "peak_demand", "idle_node_hours",
+                  "borrowed_node_hours", "runs", "runs_cancelled_waiting"},
       .row_labels = {"POOL", "cap, in nodes", "time at the cap", "peak demand, in nodes",
-                     "node-hours borrowed above the cap", "runs", "runs cancelled while waiting"}};
-  for (const auto& [pool, own] : pools) {
-    const std::vector<Stretch> stretches = stretches_of(own, period);
+                     "node-hours idle while CI waited", "node-hours borrowed above the cap", "runs",
+                     "runs cancelled while waiting"}};
+  for (const auto& [pool, own] : stays_by_pool(stays)) {
+    const std::vector<Stretch>& stretches = pools.at(pool);
+    const int64_t idle = total_of(stretches, &Stretch::idle_and_wanted);
     section.rows.push_back(
         {text_cell(pool), cap_cell(stretches.back().cap), total_of(stretches, &Stretch::is_at_cap),
-         peak_of(stretches, &Stretch::demand), hours_of(total_of(stretches, &Stretch::borrowed)),
+         peak_of(stretches, &Stretch::demand),
+         stretches.back().idle ? Cell(hours_of(idle)) : Cell(),
+         hours_of(total_of(stretches, &Stretch::borrowed)),
          count_runs(own, [](const Stay&) { return true; }), count_runs(own, gave_up)});
+    if (std::ranges::any_of(stretches, [](const Stretch& stretch) {
+          return stretch.is_at_cap() && stretch.idle_and_wanted() > 0;
+        })) {
+      section.advice =
+          "A higher cap, or `borrow`, could use the idle nodes. To try other caps, run\n"
+          "`nodeslot simulate --since 7d --max-nodes N,N`.";
+    }
   }
   return section;
 }

@@ -55,13 +55,22 @@ Table on_its_side(const Table& table, const Strings& labels) {
   return turned;
 }
 
+// Such as " (pool h100)", or nothing.
+std::string describe_selection(const Selection& selection) {
+  Strings parts;
+  if (!selection.pools.empty()) parts.push_back("pool " + join(selection.pools, ", "));
+  if (!selection.repositories.empty())
+    parts.push_back("repository " + join(selection.repositories, ", "));
+  return parts.empty() ? "" : " (" + printable(join(parts, "; ")) + ")";
+}
+
 std::string for_people(const Report& report, bool markdown) {
-  const std::string span = describe_period(report.period);
-  if (report.sections.front().rows.empty())
-    return fmt::format("No job with a nodeslot record in {}.\n", span);
-  std::string out = fmt::format("{}CI jobs of {}\n", markdown ? "## " : "", span);
+  if (report.pools.empty()) return describe_no_jobs(report) + "\n";
+  std::string out =
+      fmt::format("{}CI jobs of {}{}\n", markdown ? "## " : "", describe_period(report.period),
+                  describe_selection(report.selection));
   for (const Section& section : report.sections) {
-    if (section.rows.empty()) continue;
+    if (section.rows.empty() && report.selection.sections.empty()) continue;
     Table table = readable_table(section);
     const size_t hidden = section.rows.size() - table.rows.size();
     if (!section.row_labels.empty()) table = on_its_side(table, section.row_labels);
@@ -70,12 +79,18 @@ std::string for_people(const Report& report, bool markdown) {
                                   section.title.ends_with('?') ? "" : ":", table.aligned());
     if (hidden > 0)
       out += fmt::format("\n{} more; `--format json` and `--format csv` list them all.\n", hidden);
-    if (!section.advice.empty()) out += fmt::format("\n{}\n", section.advice);
+    if (!section.advice.empty() && !section.rows.empty())
+      out += fmt::format("\n{}\n", section.advice);
   }
   return out;
 }
 
 }  // namespace
+
+std::string describe_no_jobs(const Report& report) {
+  return fmt::format("No job with a nodeslot record in {}{}.", describe_period(report.period),
+                     describe_selection(report.selection));
+}
 
 std::string report_as_tables(const Report& report) { return for_people(report, false); }
 std::string report_as_markdown(const Report& report) { return for_people(report, true); }

@@ -29,14 +29,14 @@ int64_t read_moment(std::string_view flag, const std::string& text, int64_t now)
        flag, quote(text));
 }
 
-std::string local_minute(std::time_t time) {
+}  // namespace
+
+std::string local_minute(int64_t time) {
   std::tm parts{};
   localtime_r(&time, &parts);
   std::array<char, 32> text{};
   return {text.data(), std::strftime(text.data(), text.size(), "%F %R", &parts)};
 }
-
-}  // namespace
 
 Period read_period(const std::optional<std::string>& since, const std::optional<std::string>& until,
                    int64_t now) {

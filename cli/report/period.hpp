@@ -18,6 +18,9 @@ struct Period {
 Period read_period(const std::optional<std::string>& since, const std::optional<std::string>& until,
                    int64_t now);
 
+// "2026-11-01 00:00", in the local time zone.
+std::string local_minute(int64_t time);
+
 // "the last 7 d", or "2026-11-01 00:00 to 2026-12-01 00:00".
 std::string describe_period(Period period);
 

@@ -5,6 +5,7 @@
 #include "cli/report/demand.hpp"
 #include "cli/report/runners.hpp"
 #include "cli/report/usage.hpp"
+#include "common/base/error.hpp"
 
 namespace nodeslot {
 namespace {
@@ -89,7 +90,9 @@ Strings node_names(const Job& job, const Layout& cluster) {
 
 void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
   std::set<std::pair<uint32_t, int64_t>> known;
-  for (const Stay& run : runs) known.emplace(run.job, run.start_time);
+  for (const Stay& run : runs) {
+    if (run.record) known.emplace(run.job, run.start_time);
+  }
   for (const Job& job : snapshot.jobs) {
     const int64_t start = job.has_started ? job.start_time : 0;
     auto record = known.contains({job.id, start}) ? std::nullopt : job.record();
@@ -109,21 +112,53 @@ void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot) {
   }
 }
 
-Report make_report(std::vector<Stay> runs, Period period) {
-  std::sort(runs.begin(), runs.end(), [](const Stay& a, const Stay& b) {
-    return std::tie(a.job, a.record->submit_time, a.start_time) <
-           std::tie(b.job, b.record->submit_time, b.start_time);
+void check_sections(const Strings& keys) {
+  Strings known;
+  for (const Section& section : make_report({}, {}).sections) known.push_back(section.key);
+  for (const std::string& key : keys) {
+    if (!contains(known, key))
+      fail("--section has no {}; use one of {}", quote(key), join(known, ", "));
+  }
+}
+
+Report make_report(std::vector<Stay> stays, Period period, const Selection& selection,
+                   const std::optional<Layout>& cluster) {
+  std::vector<Stay> chosen;
+  std::set<std::string> pools;
+  Stays everyones;
+  const auto order = [](const Stay& stay) {
+    return std::tuple(stay.job, stay.record ? stay.record->submit_time : 0, stay.start_time);
+  };
+  std::ranges::sort(stays, {}, order);
+  for (const Stay& stay : stays) {
+    everyones.push_back(&stay);
+    if (!stay.record) continue;
+    const Record& record = *stay.record;
+    if ((!selection.pools.empty() && !contains(selection.pools, record.pool)) ||
+        !selection.has_repository(record.identity[Claim::repository])) {
+      continue;
+    }
+    chosen.push_back(stay);
+    if (overlaps(stay, period)) pools.insert(record.pool);
+  }
+  // A pool's repositories share its cap and its runners, so those are judged by all its jobs.
+  std::vector<Stay> whole_pools;
+  std::ranges::copy_if(stays, std::back_inserter(whole_pools), [&](const Stay& stay) {
+    return stay.record && pools.contains(stay.record->pool) && overlaps(stay, period);
   });
-  const std::vector<JobTotal> jobs = total_jobs(runs, period);
-  std::vector<Stay> within;
-  std::copy_if(runs.begin(), runs.end(), std::back_inserter(within),
-               [&](const Stay& run) { return overlaps(run, period); });
-  Report report{period, {demand_at_caps(within, period), without_run_ids(jobs)}};
-  for (Section& section : usage_by_place(jobs)) report.sections.push_back(std::move(section));
-  report.sections.insert(report.sections.end(),
-                         {mismatches(jobs), observed_demand(within, period), refusals(jobs),
-                          runs_holding_runners(within, period)});
-  for (Section& section : usage_by_origin(jobs)) report.sections.push_back(std::move(section));
+  const std::vector<JobTotal> jobs = total_jobs(chosen, period);
+
+  Report report{period, selection, stretches_by_pool(whole_pools, period, cluster, everyones), {}};
+  const auto add = [&](std::vector<Section> sections) {
+    for (Section& section : sections) {
+      if (selection.has_section(section.key)) report.sections.push_back(std::move(section));
+    }
+  };
+  add({demand_at_caps(whole_pools, report.pools, period), without_run_ids(jobs)});
+  add(usage_by_place(jobs));
+  add({mismatches(jobs), observed_demand(whole_pools, period), refusals(jobs),
+       runs_holding_runners(whole_pools, period)});
+  add(usage_by_origin(jobs));
   return report;
 }
 

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <variant>
 
-#include "cli/facts/history.hpp"
-#include "cli/report/period.hpp"
+#include "cli/report/stretches.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace nodeslot {
@@ -36,16 +35,41 @@ struct Section {
   Strings row_labels = {};  // if it is turned on its side, one for each column
 };
 
+// An empty list leaves nothing out.
+struct Selection {
+  Strings pools = {};
+  Strings repositories = {};  // patterns
+  Strings sections = {};      // keys
+
+  [[nodiscard]] bool has_section(std::string_view key) const {
+    return sections.empty() || contains(sections, key);
+  }
+  [[nodiscard]] bool has_repository(std::string_view name) const {
+    const auto matches = [&](const std::string& pattern) {
+      return glob_match(pattern, name, true);
+    };
+    return repositories.empty() || std::ranges::any_of(repositories, matches);
+  }
+};
+
+using PoolStretches = std::map<std::string, std::vector<Stretch>>;
+
 struct Report {
   Period period;
+  Selection selection;
+  PoolStretches pools;  // those with a selected job
   std::vector<Section> sections;
 };
+
+// Throws Error for a key that no section has.
+void check_sections(const Strings& keys);
 
 // Adds the jobs whose record has not reached slurmdbd yet.
 void add_live_jobs(std::vector<Stay>& runs, const Snapshot& snapshot);
 
-// Every run must have a record. Those outside the period only complete a turnaround, or show which
-// job a helper serves.
-Report make_report(std::vector<Stay> runs, Period period);
+// Stays outside the period only complete a turnaround, or show which job a helper serves. Those
+// with no record only keep nodes of `cluster` from being idle.
+Report make_report(std::vector<Stay> stays, Period period, const Selection& selection = {},
+                   const std::optional<Layout>& cluster = {});
 
 }  // namespace nodeslot

@@ -15,10 +15,11 @@ struct Tally : std::map<Key, int> {
 struct Step {
   std::vector<std::pair<const Stay*, int>> waiters;
   std::vector<std::pair<const Stay*, int>> holders;
+  std::vector<std::pair<std::string_view, int>> taken_nodes;  // by anyone
   const Record* latest = nullptr;
 };
 
-std::map<int64_t, Step> steps_of(const Stays& stays, Period period) {
+std::map<int64_t, Step> steps_of(const Stays& stays, Period period, const Surroundings& around) {
   std::map<int64_t, Step> steps;
   const auto at = [&](int64_t time) -> Step& {
     return steps[std::clamp(time, period.from, period.to + 1)];
@@ -37,18 +38,26 @@ std::map<int64_t, Step> steps_of(const Stays& stays, Period period) {
     at(stay->start_time).holders.emplace_back(stay, 1);
     at(end).holders.emplace_back(stay, -1);
   }
+  for (const Stay* stay : around.stays) {
+    for (const std::string& node : stay->nodes) {
+      if (!around.nodes.contains(node)) continue;
+      at(stay->start_time).taken_nodes.emplace_back(node, 1);
+      if (stay->end_time != 0) at(stay->end_time).taken_nodes.emplace_back(node, -1);
+    }
+  }
   return steps;
 }
 
 }  // namespace
 
-std::vector<Stretch> stretches_of(const Stays& stays, Period period) {
+std::vector<Stretch> stretches_of(const Stays& stays, Period period, const Surroundings& around) {
   std::vector<Stretch> stretches;
   Tally<std::string_view> nodes;
   Tally<std::string_view> borrowers_nodes;
+  Tally<std::string_view> taken_nodes;
   Tally<int64_t> waiting_sizes;
   Stretch stretch;
-  for (const auto& [time, step] : steps_of(stays, period)) {
+  for (const auto& [time, step] : steps_of(stays, period, around)) {
     if (time > period.to) break;
     for (const auto& [stay, change] : step.waiters) {
       const int64_t size = stay->record.value().min_nodes;
@@ -61,6 +70,8 @@ std::vector<Stretch> stretches_of(const Stays& stays, Period period) {
         if (stay->borrows()) borrowers_nodes.add(node, change);
       }
     }
+    for (const auto& [node, change] : step.taken_nodes) taken_nodes.add(node, change);
+    if (!around.nodes.empty()) stretch.idle = std::ssize(around.nodes) - std::ssize(taken_nodes);
     if (step.latest != nullptr) stretch.cap = step.latest->pool_cap;
     stretch.from = time;
     stretch.seconds = period.to - time;

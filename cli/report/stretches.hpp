@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "cli/facts/history.hpp"
 #include "cli/report/period.hpp"
@@ -19,21 +20,31 @@ struct Stretch {
   int64_t of_borrowers = 0;
   int64_t waiting = 0;
   int64_t largest_waiting = 0;
-  std::optional<int64_t> cap = {};  // the pool's, by the latest job's record
+  std::optional<int64_t> cap = {};   // the pool's, by the latest job's record
+  std::optional<int64_t> idle = {};  // of the pool's nodes, if they are known
 
   [[nodiscard]] int64_t demand() const { return in_use + waiting; }
   // A borrower stops borrowing once others end and leave it room under the cap.
   [[nodiscard]] int64_t borrowed() const {
     return cap ? std::clamp<int64_t>(in_use - *cap, 0, of_borrowers) : 0;
   }
+  // What the waiting jobs could have had.
+  [[nodiscard]] int64_t idle_and_wanted() const { return std::min(idle.value_or(0), waiting); }
   // Full, or too nearly so for a job that waits.
   [[nodiscard]] bool is_at_cap() const {
     return cap && in_use + std::max<int64_t>(largest_waiting, 1) > *cap;
   }
 };
 
-// In order of time, up to the period's end. Every stay must have a record.
-std::vector<Stretch> stretches_of(const Stays& stays, Period period);
+// The nodes that a pool's jobs can run on, and everyone's stays on the cluster.
+struct Surroundings {
+  std::set<std::string_view> nodes;
+  Stays stays;
+};
+
+// In order of time, up to the period's end. Each of `stays` must have a record.
+std::vector<Stretch> stretches_of(const Stays& stays, Period period,
+                                  const Surroundings& around = {});
 
 // The greatest of a figure.
 template <class Figure>

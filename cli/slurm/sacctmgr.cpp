@@ -1,6 +1,7 @@
 #include "cli/slurm/sacctmgr.hpp"
 
 #include <array>
+#include <ctime>
 #include <future>
 #include <set>
 
@@ -20,7 +21,7 @@ std::vector<Strings> show(const Strings& what, const Strings& fields) {
   Strings argv = {"sacctmgr", "--noheader", "--parsable2", "show"};
   argv.insert(argv.end(), what.begin(), what.end());
   argv.push_back("format=" + join(fields));
-  const std::string out = ask("slurmdbd", argv, kReadLimit);
+  const std::string out = ask("slurmdbd", argv, kReadLimit, {{"SLURM_TIME_FORMAT", "%s"}});
 
   std::vector<Strings> rows;
   for (std::string_view rest = out; !rest.empty();) {
@@ -173,6 +174,21 @@ Accounting load_accounting(const std::string& cluster) {
     accounting.tres.push_back(lower(row[1].empty() ? row[0] : row[0] + "/" + row[1]));
   }
   return accounting;
+}
+
+std::vector<Stay> load_outages(int64_t since) {
+  const std::string start = fmt::format("Start=now-{}", std::time(nullptr) - since);
+  std::vector<Stay> outages;
+  for (const Strings& row :
+       show({"event", "Event=Node", start}, {"NodeName", "TimeStart", "TimeEnd", "State"})) {
+    // Powered down, and so there for the asking.
+    if (row[3].starts_with("IDLE")) continue;
+    Stay& outage = outages.emplace_back();
+    outage.nodes = {row[0]};
+    outage.start_time = static_cast<int64_t>(parse_whole(row[1]).value_or(0));
+    outage.end_time = static_cast<int64_t>(parse_whole(row[2]).value_or(0));
+  }
+  return outages;
 }
 
 void change_accounting(const Strings& arguments) {

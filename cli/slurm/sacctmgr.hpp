@@ -2,12 +2,16 @@
 #pragma once
 
 #include "cli/facts/accounting.hpp"
+#include "cli/facts/history.hpp"
 
 namespace nodeslot {
 
 Accounting load_accounting(const std::string& cluster);
 
 std::map<std::string, Gate> load_gates();
+
+// The times since `since` for which nodes were down or drained, each as a stay of no job.
+std::vector<Stay> load_outages(int64_t since);
 
 // Runs `sacctmgr -i ARGUMENTS`.
 void change_accounting(const Strings& arguments);

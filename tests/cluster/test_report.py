@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from xml.etree import ElementTree
 
 import pytest
 from doctoring import finding
@@ -101,13 +102,16 @@ def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, w
     running = sbatch("-N4", "--exclusive", env=pool.env())
     wait_state(running, "RUNNING")
     waiting = [sbatch("-N2", "--exclusive", env=pool.env(GITHUB_RUN_ID=run_id)) for run_id in (7, 7, 8, "", "", "", "", "")]
-    settle()
+    waiting += [sbatch(flag, env=pool.env(GITHUB_RUN_ID=8)) for flag in ("--hold", f"--dependency={running}", "--begin=now+1hour")]
+    waiting.append(sbatch("--hold", env=pool.env(GITHUB_RUN_ID="")))
+    wait_for(lambda: all(sacct(each, "State") == [["PENDING"]] for each in waiting))
     finish(*waiting)
     wait_for(lambda: {row["JobID"] for row in jobs("-t", "all")} == {str(running)}, 90)
     (cap,) = pool.rows("cap")
-    assert (cap["runs"], cap["runs_cancelled_waiting"], cap["peak_demand"]) == (8, 7, 20)
-    assert [(row["jobs"], row["started"]) for row in pool.rows("by_pool")] == [(9, 1)]
-    assert pool.rows("no_run_id") == [{"pool": pool.name, "jobs": 9, "without_run_id": 5}]
+    assert (cap["runs"], cap["runs_cancelled_waiting"], cap["peak_demand"]) == (9, 8, 20)
+    assert [(row["jobs"], row["started"]) for row in pool.rows("by_pool")] == [(13, 1)]
+    assert pool.rows("no_run_id") == [{"pool": pool.name, "jobs": 13, "without_run_id": 6}]
+    # Doctor's one query passes over those that were never eligible.
     text = finding("no-run-id", status=0)
     assert f"pool {pool.name} had no run id for 5 of its 9 recent jobs" in text and "NODESLOT_RUN_ID" in text
 
@@ -119,6 +123,27 @@ def test_doctor_names_max_score_until_it_covers_the_recent_scores(pool):
     assert f"2 recent jobs of pool {pool.name}" in text and "`max_score: 16`" in text
     apply({**json.loads(POLICY_FILE.read_text()), "max_score": 16})
     assert "score-clamped" not in run("nodeslot", "doctor").stdout
+
+
+def test_idle_nodes_are_those_that_nobody_had_and_that_were_not_drained(pool, undo):
+    pool.apply()
+    run("scontrol", "update", "node=n[11-12]", "state=drain", "reason=test")
+    undo("scontrol", "update", "node=n[11-12]", "state=resume")
+    others = sbatch("-N5", "--exclusive", user="researcher")
+    running = sbatch("-N4", "--exclusive", env=pool.env())
+    wait_for(lambda: all(sacct(each, "State") == [["RUNNING"]] for each in (others, running)))
+    waiting = sbatch("-N4", "--exclusive", env=pool.env())
+    since = time.time()
+    wait_for(lambda: time.time() > since + 2)
+    finish(waiting)
+    wait_for(lambda: sacct(waiting, "Eligible") != [["Unknown"]])
+    eligible, end = map(int, sacct(waiting, "Eligible", "End")[0])
+    picture = home("researcher") / "use.svg"
+    report = nodeslot_json("report", f"--pool={pool.name}", "--section=cap", f"--svg={picture}")
+    assert list(report) == ["from", "to", "cap"]
+    assert [row["idle_node_hours"] for row in report["cap"]] == [round((end - eligible) / 3600, 4)]
+    assert "cap 8" in list(ElementTree.parse(picture).getroot().itertext())
+    assert nodeslot("report", f"--repository={pool.repository}").stdout.splitlines()[2] == "Is the cap right?"
 
 
 def test_a_slow_or_failing_sacct_costs_doctor_only_a_note(pool, tmp_path, monkeypatch):

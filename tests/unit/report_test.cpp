@@ -18,9 +18,11 @@ Stay stay_of(uint32_t job, int64_t submit, int64_t start, int64_t end, Strings n
 }
 
 // Each row with spaces between its cells, and "-" for an empty one.
-Strings section_rows(std::vector<Stay> stays, std::string_view key) {
+Strings section_rows(std::vector<Stay> stays, std::string_view key, const Selection& selection = {},
+                     const std::optional<Layout>& cluster = {}) {
   Strings rows;
-  for (const Section& section : make_report(std::move(stays), kReported).sections) {
+  for (const Section& section :
+       make_report(std::move(stays), kReported, selection, cluster).sections) {
     if (section.key != key) continue;
     for (const auto& row : section.rows) {
       Strings cells;
@@ -95,9 +97,9 @@ Stay capped(Stay stay, uint32_t cap, const char* qos = "ns-h100-pr") {
 TEST(Reports, CountAsBorrowedOnlyWhatBorrowersHoldAboveTheCap) {
   const Stay own = capped(stay_of(1, 10'000, 10'000, 13'600, {"a", "b"}), 3);
   const Stay extra = capped(stay_of(2, 10'000, 10'000, 17'200, {"c", "d"}), 3, "ns-h100-pr-borrow");
-  EXPECT_THAT(section_rows({own, extra}, "cap"), ElementsAre("h100 3 3600 4 1 2 0"));
+  EXPECT_THAT(section_rows({own, extra}, "cap"), ElementsAre("h100 3 3600 4 - 1 2 0"));
   // As after the cap was lowered.
-  EXPECT_THAT(section_rows({own, capped(extra, 3)}, "cap"), ElementsAre("h100 3 3600 4 0 2 0"));
+  EXPECT_THAT(section_rows({own, capped(extra, 3)}, "cap"), ElementsAre("h100 3 3600 4 - 0 2 0"));
 }
 
 TEST(Reports, APoolIsAtItsCapOfTheTimeWhileAWaitingJobDoesNotFit) {
@@ -105,7 +107,7 @@ TEST(Reports, APoolIsAtItsCapOfTheTimeWhileAWaitingJobDoesNotFit) {
                                    capped(stay_of(2, 11'000, 0, 11'500, {"c"}), 3),
                                    capped(stay_of(3, 12'000, 0, 14'000, {"c", "d"}), 3),
                                    capped(stay_of(4, 12'700, 12'700, 12'700, {"c"}), 4)};
-  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 4 700 4 0 4 0"));
+  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 4 700 4 - 0 4 0"));
 }
 
 TEST(Reports, CountARunThatWasCancelledWhileItWaitedOnce) {
@@ -113,13 +115,63 @@ TEST(Reports, CountARunThatWasCancelledWhileItWaitedOnce) {
       stay_of(1, 11'000, 0, 12'000, {"a"}), stay_of(2, 11'000, 0, 12'000, {"a"}),
       stay_of(3, 13'000, 13'000, 14'000, {"a"}), stay_of(4, 19'000, 0, 21'000, {"a"})};
   for (Stay& stay : stays) stay.state = "CANCELLED by 1001";
-  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 - 0 2 0 4 2"));
+  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 - 0 2 - 0 4 2"));
   for (const size_t i : {0U, 1U}) stays[i].record.value().identity[Claim::run_id] = "7";
-  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 - 0 2 0 3 1"));
+  EXPECT_THAT(section_rows(stays, "cap"), ElementsAre("h100 - 0 2 - 0 3 1"));
   EXPECT_THAT(section_rows(stays, "no_run_id"), ElementsAre("h100 4 2"));
   EXPECT_THAT(report_as_tables(make_report(stays, kReported)), HasSubstr("NODESLOT_RUN_ID"));
   stays.resize(2);
   EXPECT_THAT(section_rows(stays, "no_run_id"), IsEmpty());
+}
+
+TEST(Reports, CountAsIdleOnlyThePoolsFreeNodesThatWereWaitedFor) {
+  Layout cluster;
+  for (const char* name : {"a", "b", "c", "d", "e"}) cluster.nodes.emplace_back().name = name;
+  Partition& gpu = cluster.partitions.emplace_back();
+  gpu.name = "gpu";
+  gpu.nodes = {0, 1, 2, 3};
+  std::vector<Stay> stays = {capped(stay_of(1, 9'000, 9'000, 0, {"a"}), 1),
+                             capped(stay_of(2, 10'000, 0, 17'200, {"b", "c"}), 1)};
+  for (Stay& stay : stays) stay.partitions = "gpu";
+  EXPECT_THAT(section_rows(stays, "cap", {}, cluster), ElementsAre("h100 1 10000 3 4 0 2 0"));
+  stays.push_back(stay_of(3, 9'000, 9'000, 13'600, {"a", "c", "d", "e"}));
+  stays.back().record.reset();
+  EXPECT_THAT(section_rows(stays, "cap", {}, cluster), ElementsAre("h100 1 10000 3 3 0 2 0"));
+}
+
+TEST(Reports, SelectJobsButJudgeACapByItsWholePool) {
+  std::vector<Stay> stays;
+  for (const auto& [pool, repository] :
+       {std::pair("h100", "o/a"), {"h100", "p/b"}, {"b200", "p/b"}}) {
+    const auto id = static_cast<uint32_t>(stays.size());
+    Record& record =
+        stays.emplace_back(stay_of(id, 10'000, 10'000, 13'600, {repository})).record.value();
+    record.pool = pool;
+    record.identity[Claim::repository] = repository;
+  }
+  const Selection owner{.repositories = {"O/*"}};
+  EXPECT_THAT(section_rows(stays, "by_pool", owner), ElementsAre("h100 1 1 1 0 0 0"));
+  EXPECT_THAT(section_rows(stays, "cap", owner), ElementsAre("h100 - 0 2 - 0 2 0"));
+  EXPECT_THAT(section_rows(stays, "by_repository", {.pools = {"b200"}}),
+              ElementsAre("p/b 1 1 1 0 0 0"));
+  EXPECT_EQ(report_as_tables(make_report(stays, {10'000, 13'600}, {{"b200"}, {"o/a"}})),
+            "No job with a nodeslot record in the last 1 h (pool b200; repository o/a).\n");
+  EXPECT_THAT(report_as_tables(make_report(stays, kReported, {.sections = {"by_tier"}})),
+              AllOf(HasSubstr("By tier"), Not(HasSubstr("By pool")), Not(HasSubstr("cap"))));
+  EXPECT_THAT(
+      [] {
+        check_sections({"cap", "tier"});
+      },
+      testing::ThrowsMessage<std::exception>(AllOf(HasSubstr("'tier'"), HasSubstr("by_tier"))));
+}
+
+TEST(Reports, DrawABurstShorterThanAColumnAndKeepNamesAsText) {
+  Stay burst = capped(stay_of(1, 10'000, 10'000, 10'001, {"a", "b"}), 4);
+  burst.record.value().pool = "<a>&";
+  // The plot runs from 182 up to 62, for 4 nodes.
+  EXPECT_THAT(report_as_svg(make_report({burst}, kReported)),
+              AllOf(HasSubstr("M56,182V122.0h2V182.0h2"), HasSubstr("M56,62.0h2h2"),
+                    HasSubstr(">cap 4<"), HasSubstr("Pool &lt;a&gt;&amp;,")));
 }
 
 Stay on_runner(const char* runner, const char* run, int64_t submit, int64_t end) {
