@@ -248,6 +248,15 @@ void add_simulate_command(CommandLine& line, Options& options) {
       ->check(CLI::Range(1, 1'000'000));
   simulate->add_option("--max-parallel", what.max_parallel, "How many of those can be of one run")
       ->check(CLI::Range(1, 1'000'000));
+  simulate
+      ->add_option("--cluster-nodes", what.cluster_nodes,
+                   "The nodes of the pool's partitions, to share with other users and borrow from")
+      ->check(CLI::Range(1, 100'000));
+  simulate
+      ->add_option("--others", what.others,
+                   "Other users' jobs, as a CSV file of submit,nodes,seconds")
+      ->type_name("FILE")
+      ->needs("--cluster-nodes");
   simulate->add_option("--jobs", what.jobs_file, "Write the trace here, with starts and outcomes")
       ->type_name("FILE");
   simulate->add_option("--svg", what.svg_file, "Draw the figures here")->type_name("FILE");

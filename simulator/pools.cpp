@@ -1,5 +1,6 @@
 #include "simulator/pools.hpp"
 
+#include "scheduler/lending.hpp"
 #include "simulator/ci_system.hpp"
 
 namespace nodeslot {
@@ -10,7 +11,7 @@ Snapshot simulated_cluster(const Pool& pool, std::span<const TraceJob> jobs, Ind
   Snapshot snapshot{.cluster = {}, .jobs = {}, .reservations = {}, .limits = caps_as_limits(pool)};
   Partition& partition = snapshot.cluster.partitions.emplace_back();
   partition.name = "simulated";
-  for (uint32_t node = 0; node < pool.size(); ++node) {
+  for (uint32_t node = 0; node < (pool.borrow ? pool.borrow->max_nodes : pool.size()); ++node) {
     snapshot.cluster.nodes.push_back({.name = {}, .size = {1, 0, 0}});
     partition.nodes.insert(node);
   }
@@ -58,8 +59,13 @@ EmptyPool::EmptyPool(const Pool& pool, std::span<const TraceJob> jobs)
   for (Waiter& kind : kinds) kind.job = nullptr;
 }
 
-PlannedPool::PlannedPool(const Pool& pool, std::span<const TraceJob> jobs)
-    : jobs_(jobs), empty_(pool, jobs), queue_(empty_.queue), free_nodes_(pool.size()) {}
+PlannedPool::PlannedPool(const Pool& pool, std::span<const TraceJob> jobs,
+                         const SharedCluster& cluster)
+    : jobs_(jobs),
+      cluster_(cluster),
+      empty_(pool, jobs),
+      queue_(empty_.queue),
+      free_nodes_(pool.size()) {}
 
 void PlannedPool::submit(uint32_t job, int64_t now) {
   Waiter& waiter = hidden_.emplace_back(empty_.kinds[empty_.kind_of[job]]);
@@ -69,19 +75,20 @@ void PlannedPool::submit(uint32_t job, int64_t now) {
   waiter.score = jobs_[job].score;
   waiter.origin = jobs_[job].origin;
   waiter.time_limit = jobs_[job].time_limit;
+  waiter.may_borrow = may_borrow(*queue_.pool, jobs_[job], cluster_);
   waiter.priority = slurm_priority(*queue_.pool, waiter);
 }
 
 void PlannedPool::remove(uint32_t job, const JobResult& result) {
   const auto is_it = [&](const auto& one) { return job_of_[one.id] == job; };
-  if (result.start == kNever) {
+  const auto ended = std::ranges::find_if(queue_.running, is_it);
+  if (ended == queue_.running.end()) {
     const auto shown = std::ranges::find_if(queue_.waiters, is_it);
     if (shown == queue_.waiters.end())
       return void(hidden_.erase(std::ranges::find_if(hidden_, is_it)));
     forget_shown(*shown);
     return void(queue_.waiters.erase(shown));
   }
-  const auto ended = std::ranges::find_if(queue_.running, is_it);
   queue_.capacity.release(ended->demand, ended->nodes);
   free_nodes_ += jobs_[job].nodes;
   if (result.outcome == JobResult::Outcome::ok)
@@ -90,19 +97,32 @@ void PlannedPool::remove(uint32_t job, const JobResult& result) {
   queue_.running.erase(ended);
 }
 
-Choice PlannedPool::choose(int64_t now) {
+Choice PlannedPool::choose(int64_t now, int64_t spare) {
   Choice choice;
+  bool has_lent = false;
   do {
     for (; can_show_more(); hidden_.pop_front()) {
       queue_.waiters.push_back(hidden_.front());
       ++shown_by_run_[hidden_.front().origin.run];
     }
     hid_jobs = hid_jobs || !hidden_.empty();
-    if (std::ranges::any_of(queue_.waiters,
-                            [&](const Waiter& one) { return one.nodes <= free_nodes_; }))
-      follow(make_schedule(queue_, rank(queue_, estimates_, now), now), now, choice);
-  } while (can_show_more());
+    if (std::ranges::none_of(queue_.waiters, [&](const Waiter& one) {
+          return one.nodes <= std::max(free_nodes_, one.may_borrow ? spare : 0);
+        }))
+      break;
+    const Ranking ranking = rank(queue_, estimates_, now);
+    Schedule schedule = make_schedule(queue_, ranking, now);
+    lend(queue_, ranking, {spare}, now, schedule);
+    has_lent = std::ranges::any_of(schedule.turns, &Turn::borrows);
+    for (const Start& start : schedule.starts) spare -= queue_.waiters[start.waiter].nodes;
+    follow(std::move(schedule), now, choice);
+  } while (has_lent || can_show_more());
   return choice;
+}
+
+void PlannedPool::start(uint32_t job, int64_t now) {
+  const auto is_it = [&](const Started& one) { return job_of_[one.id] == job; };
+  std::find_if(queue_.running.rbegin(), queue_.running.rend(), is_it)->start_time = now;
 }
 
 bool PlannedPool::can_show_more() const {
@@ -143,14 +163,14 @@ void PlainCap::submit(uint32_t job, int64_t /*now*/) {
   lines_[empty_.kind_of[job]].emplace_back(submitted_++, job);
 }
 
-void PlainCap::remove(uint32_t job, const JobResult& result) {
-  if (result.start != kNever)
-    return empty_.queue.capacity.release(demand_of(job), running_.extract(job).mapped());
+void PlainCap::remove(uint32_t job, const JobResult& /*result*/) {
+  if (const auto running = running_.extract(job))
+    return empty_.queue.capacity.release(demand_of(job), running.mapped());
   auto& line = lines_[empty_.kind_of[job]];
   line.erase(std::ranges::find(line, job, &Place::second));
 }
 
-Choice PlainCap::choose(int64_t now) {
+Choice PlainCap::choose(int64_t now, int64_t /*spare*/) {
   Choice choice;
   Capacity& capacity = empty_.queue.capacity;
   LeastFirst<Place> heads;

@@ -8,7 +8,8 @@
 
 namespace nodeslot {
 
-// An empty queue on a cluster of the cap's size, and the waiter that each job would be in it.
+// An empty queue on a cluster of the most nodes that the pool may use, and the waiter that each job
+// would be in it.
 struct EmptyPool {
   EmptyPool(const Pool& pool, std::span<const TraceJob> jobs);
 
@@ -18,18 +19,20 @@ struct EmptyPool {
 };
 
 struct Choice {
-  Indexes starts;
+  Indexes starts;  // each counts against the cap from now on, even if it must wait for nodes
   int64_t look_again = INT64_MAX;  // even if no job arrives or ends
 };
 
 // Keeps the watcher's view of the queue up to date. It learns a run time only when the job ends.
 class PlannedPool {
  public:
-  PlannedPool(const Pool& pool, std::span<const TraceJob> jobs);
+  PlannedPool(const Pool& pool, std::span<const TraceJob> jobs, const SharedCluster& cluster);
 
   void submit(uint32_t job, int64_t now);
   void remove(uint32_t job, const JobResult& result);
-  Choice choose(int64_t now);
+  // `spare` is how many nodes the cluster has to lend.
+  Choice choose(int64_t now, int64_t spare);
+  void start(uint32_t job, int64_t now);
 
   bool hid_jobs = false;
 
@@ -39,10 +42,11 @@ class PlannedPool {
   void forget_shown(const Waiter& waiter);
 
   std::span<const TraceJob> jobs_;
+  SharedCluster cluster_;
   EmptyPool empty_;
   Queue& queue_;
-  uint32_t free_nodes_;
-  Indexes job_of_{0};  // by Slurm's id
+  int64_t free_nodes_;  // under the cap; negative while it borrows
+  Indexes job_of_{0};   // by Slurm's id
   std::deque<Waiter> hidden_;
   std::unordered_map<uint64_t, uint32_t> shown_by_run_;
   Estimates estimates_;
@@ -54,7 +58,8 @@ class PlainCap {
 
   void submit(uint32_t job, int64_t now);
   void remove(uint32_t job, const JobResult& result);
-  Choice choose(int64_t now);
+  Choice choose(int64_t now, int64_t spare);
+  static void start(uint32_t /*job*/, int64_t /*now*/) {}
 
   static constexpr bool hid_jobs = false;
 

@@ -1,5 +1,6 @@
-// Replays jobs through the planner, or under a plain cap. Jobs take whole nodes, the cap is the
-// only limit on them, and a job starts in the second in which there is room for it.
+// Replays jobs through the planner, or under a plain cap. Jobs take whole nodes, the cap and the
+// cluster's size are the only limits on them, and a job starts in the second in which there is room
+// for it.
 #pragma once
 
 #include <span>
@@ -33,6 +34,15 @@ struct Runners {
   uint32_t max_parallel = UINT32_MAX;  // for one run
 };
 
+// The nodes of the pool's partitions, and other users' jobs on them, none of them larger.
+struct SharedCluster {
+  uint32_t nodes = UINT32_MAX;
+  std::span<const TraceJob> others = {};  // by submit time
+  // The jobs' time limits are not known, so the time-out, or else the run time, decides who
+  // borrows.
+  bool guesses_limits = false;
+};
+
 // What became of a job. A time that never came is kNever.
 struct JobResult {
   // A job that had no runner for a day has timed out too. It fails its run, and later stages are
@@ -48,17 +58,22 @@ struct JobResult {
 struct Simulation {
   std::vector<JobResult> jobs;  // in the order of the trace
   bool hid_jobs = false;        // more waited than the planner was shown
+  std::vector<JobResult> others = {};
 };
 
 // The most nodes that a job of the tier can have.
 uint32_t largest_job(const Pool& pool, uint32_t tier);
 
+bool may_borrow(const Pool& pool, const TraceJob& job, const SharedCluster& cluster);
+
 // The pool must be enforced and have a cap, and no job may be larger than largest_job(). If it has
-// a timeout, CI cancels a job that long after it got its runner.
-Simulation simulate_planner(const Pool& pool, std::span<const TraceJob> jobs, Runners runners = {});
+// a timeout, CI cancels a job that long after it got its runner. If it may borrow, the cluster
+// must have the nodes of its ceiling.
+Simulation simulate_planner(const Pool& pool, std::span<const TraceJob> jobs, Runners runners = {},
+                            const SharedCluster& cluster = {});
 
 // First fit in order of arrival under the pool's cap, with no tiers: what a QoS's GrpTRES gives.
 Simulation simulate_plain_cap(const Pool& pool, std::span<const TraceJob> jobs,
-                              Runners runners = {});
+                              Runners runners = {}, const SharedCluster& cluster = {});
 
 }  // namespace nodeslot

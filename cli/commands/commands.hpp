@@ -113,6 +113,8 @@ struct SimulateOptions {
   std::string pool;
   std::vector<uint32_t> max_nodes;
   double timeout = 0;
+  uint32_t cluster_nodes = 0;
+  std::string others;
   uint32_t runners = UINT32_MAX;
   uint32_t max_parallel = UINT32_MAX;
   std::string jobs_file;

@@ -6,6 +6,7 @@
 #include "cli/report/period.hpp"
 #include "cli/simulate/comparison.hpp"
 #include "cli/simulate/outputs.hpp"
+#include "cli/slurm/controller.hpp"
 #include "cli/slurm/sacct.hpp"
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
@@ -27,6 +28,8 @@ std::vector<Pool> pools_to_simulate(const Policy& policy, const SimulateOptions&
     fail("the policy has no pool {}; its pools are {}", quote(options.pool), join(names, ", "));
   if (pools.size() > 1 && !options.jobs_file.empty())
     fail("--jobs writes the starts in one pool; choose it with --pool: {}", join(names, ", "));
+  if (pools.size() > 1 && options.cluster_nodes > 0)
+    fail("--cluster-nodes counts one pool's nodes; choose it with --pool: {}", join(names, ", "));
   if (options.max_nodes.size() > 1 && !options.jobs_file.empty())
     fail("--jobs writes the starts under one cap; give --max-nodes one number");
   return pools;
@@ -41,11 +44,37 @@ std::vector<uint32_t> caps_to_simulate(const Pool& pool, const SimulateOptions& 
   return {*pool.max_nodes};
 }
 
-std::vector<Stay> history_since(const std::optional<std::string>& since) {
-  std::vector<Stay> stays = load_runs(read_period(since, std::nullopt, std::time(nullptr)).from);
+CsvFile load_csv(const std::string& path) {
+  return {printable(path), path.empty() ? "" : read_file(path, kMostTraceBytes)};
+}
+
+bool takes_others_from_history(const SimulateOptions& options) {
+  return options.since && options.cluster_nodes > 0 && options.others.empty();
+}
+
+std::vector<Stay> past_stays(const SimulateOptions& options) {
+  if (!options.since) return {};
+  const int64_t from = read_period(options.since, std::nullopt, std::time(nullptr)).from;
+  std::vector<Stay> stays =
+      takes_others_from_history(options) ? load_stays(from, {"--allusers"}) : load_runs(from);
   std::ranges::sort(stays, {},
                     [](const Stay& stay) { return std::pair(stay.eligible_time, stay.job); });
   return stays;
+}
+
+Trace other_users_jobs(const Pool& pool, std::span<const Stay> stays,
+                       const SimulateOptions& options) {
+  if (!options.others.empty()) return read_others(load_csv(options.others));
+  if (!takes_others_from_history(options)) return {};
+  const Layout layout = load_layout();
+  std::set<std::string> nodes;
+  for (const uint32_t node : layout.nodes_of(pool.partitions))
+    nodes.insert(layout.nodes[node].name);
+  if (nodes.empty()) {
+    fail("Slurm shows no nodes in {}, so other users' jobs cannot be found; give --others",
+         printable(join(pool.partitions)));
+  }
+  return others_in_history(stays, pool, nodes, std::time(nullptr));
 }
 
 }  // namespace
@@ -54,13 +83,13 @@ int run_simulate(const std::string& policy_path, const SimulateOptions& options)
   if (options.trace.empty() && !options.since) {
     fail("give --trace FILE, or --since TIME for the cluster's own history");
   }
-  check_outputs({{"--trace", options.trace}, {"--policy", policy_path}},
-                {{"--jobs", options.jobs_file}, {"--svg", options.svg_file}});
+  check_outputs(
+      {{"--trace", options.trace}, {"--others", options.others}, {"--policy", policy_path}},
+      {{"--jobs", options.jobs_file}, {"--svg", options.svg_file}});
   const Policy policy = load_policy(policy_path);
   const std::vector<Pool> pools = pools_to_simulate(policy, options);
-  const auto stays = options.since ? history_since(options.since) : std::vector<Stay>();
-  const CsvFile file{printable(options.trace),
-                     options.since ? "" : read_file(options.trace, kMostTraceBytes)};
+  const std::vector<Stay> stays = past_stays(options);
+  const CsvFile file = load_csv(options.trace);
 
   PoolComparisons shown{{}, {}, pools.size() > 1};
   Strings failures;
@@ -69,7 +98,9 @@ int run_simulate(const std::string& policy_path, const SimulateOptions& options)
       const std::vector<uint32_t> caps = caps_to_simulate(pool, options);
       const Trace trace = options.since ? trace_of_history(stays, pool, policy.max_score)
                                         : read_trace(file, pool, policy.max_score);
-      shown.pools.push_back(compare(pool, trace, caps, {options.runners, options.max_parallel}));
+      shown.pools.push_back(
+          compare(pool, trace, caps, {options.runners, options.max_parallel},
+                  {options.cluster_nodes, other_users_jobs(pool, stays, options)}));
       if (!options.jobs_file.empty())
         write_jobs(options.jobs_file, trace, shown.pools.back().by_cap.front().results);
     } catch (const Error& error) {

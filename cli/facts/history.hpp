@@ -22,6 +22,7 @@ struct Stay {
   std::string partitions = {};
   std::string account = {};
   std::string qos = {};
+  std::optional<int64_t> time_limit = {};  // in seconds
 
   [[nodiscard]] bool borrows() const { return qos.ends_with(kBorrowSuffix); }
 };

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cli/simulate/trace.hpp"
+#include "simulator/cluster_use.hpp"
 #include "simulator/figures.hpp"
 
 namespace nodeslot {
@@ -17,6 +18,15 @@ struct GroupFigures {
   Figures plain;
 };
 
+// From CI's first job to its last end on either side.
+struct ClusterComparison {
+  uint32_t nodes = 0;
+  uint32_t ceiling = 0;  // the cap, if the pool does not borrow
+  int64_t seconds = 0;
+  ClusterUse planned;
+  ClusterUse plain;
+};
+
 // At one cap.
 struct Comparison {
   uint32_t cap = 0;
@@ -27,6 +37,7 @@ struct Comparison {
   size_t jobs_over_cap = 0;  // left out on both sides
   bool hid_jobs = false;
   std::vector<JobResult> results = {};  // under the policy, for each job of the trace
+  std::optional<ClusterComparison> cluster = {};
 };
 
 // For one pool.
@@ -61,9 +72,15 @@ inline constexpr std::array<TimeFigure, 5> kTimeFigures = {{
     {"makespan", "last job ends after", &Figures::makespan},
 }};
 
-// Throws Error if no job fits under one of the caps.
-Comparisons compare(Pool pool, const Trace& trace, const std::vector<uint32_t>& caps,
-                    Runners runners);
+// What the pool's partitions have besides it. With no nodes, the cap's are always there.
+struct Neighbours {
+  uint32_t nodes = 0;
+  Trace others = {};
+};
+
+// Throws Error if no job fits under one of the caps, or one is larger than the cluster.
+Comparisons compare(const Pool& pool, const Trace& trace, const std::vector<uint32_t>& caps,
+                    Runners runners, const Neighbours& neighbours);
 
 std::string comparisons_as_tables(const PoolComparisons& shown);
 std::string comparisons_as_json(const PoolComparisons& shown);

@@ -36,6 +36,24 @@ std::string figures_table(const Comparison& one, bool times_out) {
   return "\n" + table.aligned();
 }
 
+std::string cluster_table(const ClusterComparison& cluster) {
+  const auto& [nodes, ceiling, seconds, planned, plain] = cluster;
+  Table table{
+      {fmt::format("CI ON UP TO {} OF {} NODES", ceiling, nodes), "NODESLOT", "PLAIN CAP",
+       "CHANGE"},
+      {{"borrowed node-hours", fmt::format("{:.1f}", planned.borrowed_node_hours), "0", ""}}};
+  const auto add_wait = [&](const std::string& label, double ours, double before) {
+    table.rows.push_back({label, time_cell(ours), time_cell(before),
+                          (ours < before ? "-" : "+") + time_cell(std::abs(ours - before))});
+  };
+  if (planned.other_jobs > 0) {
+    add_wait("mean wait of " + counted(planned.other_jobs, "other job"), planned.mean_wait,
+             plain.mean_wait);
+    add_wait("their worst wait", planned.worst_wait, plain.worst_wait);
+  }
+  return "\n" + table.aligned();
+}
+
 std::string groups_table(const char* kind, const std::vector<GroupFigures>& groups,
                          bool times_out) {
   if (groups.size() < 2) return "";
@@ -72,6 +90,19 @@ OutputJson groups_as_json(const std::vector<GroupFigures>& groups) {
   return json;
 }
 
+OutputJson cluster_as_json(const ClusterComparison& cluster) {
+  const auto side = [](const ClusterUse& use) {
+    return OutputJson{{"borrowed_node_hours", std::round(use.borrowed_node_hours * 100) / 100},
+                      {"others_mean_wait", std::round(use.mean_wait * 100) / 100},
+                      {"others_worst_wait", use.worst_wait}};
+  };
+  return {{"nodes", cluster.nodes},
+          {"ceiling", cluster.ceiling},
+          {"other_jobs", cluster.planned.other_jobs},
+          {"nodeslot", side(cluster.planned)},
+          {"plain_cap", side(cluster.plain)}};
+}
+
 OutputJson count_or_null(uint32_t count) {
   return count != UINT32_MAX ? OutputJson(count) : OutputJson();
 }
@@ -87,6 +118,7 @@ OutputJson comparisons_of_pool_as_json(const Comparisons& all) {
                        {"plain_cap", figures_as_json(one.plain)},
                        {"repositories", groups_as_json(one.repositories)},
                        {"tiers", groups_as_json(one.tiers)}});
+    if (one.cluster) results.back()["cluster"] = cluster_as_json(*one.cluster);
   }
   return {{"pool", all.pool},
           {"order", name_of(all.order)},
@@ -106,7 +138,7 @@ std::string comparisons_as_tables(const PoolComparisons& shown) {
     out += (out.empty() ? "" : "\n") + all.title() + "\n";
     const bool times_out = all.timeout.has_value();
     for (const Comparison& one : all.by_cap) {
-      out += figures_table(one, times_out) +
+      out += figures_table(one, times_out) + (one.cluster ? cluster_table(*one.cluster) : "") +
              groups_table("REPOSITORY", one.repositories, times_out) +
              groups_table("TIER", one.tiers, times_out);
     }

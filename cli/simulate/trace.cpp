@@ -8,16 +8,16 @@ namespace nodeslot {
 namespace {
 
 constexpr double kLatestSubmit = 1e10;  // a Unix time in seconds is less, and one in ms is more
-constexpr double kLongestJob = 366 * 24 * 3600;
 constexpr size_t kMostColumnNotes = 20;
 
-Strings needed_columns() { return {"submit", "run", "nodes", "seconds"}; }
-Strings optional_columns() { return {"tier", "score", "repository", "workflow", "limit", "stage"}; }
+Strings optional_columns() {
+  return {"run", "tier", "score", "repository", "workflow", "limit", "stage"};
+}
 
 class TraceReader {
  public:
-  TraceReader(const std::string& name, const Pool& pool, double max_score)
-      : pool_(pool), max_score_(max_score) {
+  TraceReader(const std::string& name, Strings needed, const Pool& pool, double max_score)
+      : needed_(std::move(needed)), pool_(pool), max_score_(max_score) {
     trace_.origin_prefix = name + ":";
   }
 
@@ -44,7 +44,7 @@ class TraceReader {
   void read_header() {
     for (size_t i = 0; i < row_->cells.size(); ++i) {
       const std::string name = lower(row_->cells[i]);
-      if (contains(needed_columns(), name) || contains(optional_columns(), name)) {
+      if (contains(needed_, name) || contains(optional_columns(), name)) {
         if (!columns_.emplace(name, i).second) refuse("two columns are named " + name);
       } else if (!name.empty() && name != "start" && name != "outcome" &&
                  trace_.notes.size() < kMostColumnNotes) {
@@ -52,14 +52,15 @@ class TraceReader {
                                            did_you_mean(name, optional_columns())));
       }
     }
-    for (const std::string& name : needed_columns()) {
+    for (const std::string& name : needed_) {
       if (columns_.contains(name)) continue;
-      refuse(fmt::format("the header has no column {}; it needs {}", name, join(needed_columns())));
+      refuse(fmt::format("the header has no column {}; it needs {}", name, join(needed_)));
     }
     if (!columns_.contains("tier") && pool_.tiers.size() > 1) {
       trace_.notes.push_back("The trace has no column tier, so every job is in tier " +
                              pool_.tiers.back().name);
     }
+    trace_.has_limits = columns_.contains("limit");
     trace_.header = std::move(row_->cells);
   }
 
@@ -111,7 +112,7 @@ class TraceReader {
     job.seconds = seconds("seconds", 0, kLongestJob);
     job.nodes = whole("nodes", 1);
     if (!cell("stage").empty()) job.stage = whole("stage", 0);
-    job.tier = tier();
+    if (!pool_.tiers.empty()) job.tier = tier();
     if (!cell("score").empty()) job.score = clamped_score(number("score", -1e6, 1e6), max_score_);
     if (!cell("limit").empty()) job.time_limit = seconds("limit", 1, kLongestJob);
     job.seconds = std::min(job.seconds, job.time_limit);
@@ -123,12 +124,21 @@ class TraceReader {
     return job;
   }
 
-  const Pool& pool_;
+  Strings needed_;
+  const Pool& pool_;  // with no tiers for other users' jobs
   double max_score_;
   std::map<std::string, size_t, std::less<>> columns_;
   CsvRow* row_ = nullptr;
   Trace trace_;
 };
+
+Trace read_jobs(const CsvFile& file, const Strings& needed, const Pool& pool, double max_score) {
+  TraceReader reader(file.name, needed, pool, max_score);
+  read_csv(file, needed, [&](CsvRow& row) { reader.take(row); });
+  Trace trace = reader.finish();
+  if (trace.jobs.empty()) fail("{} has a header and no jobs", file.name);
+  return trace;
+}
 
 }  // namespace
 
@@ -145,11 +155,11 @@ int32_t clamped_score(double score, double max_score) {
 }
 
 Trace read_trace(const CsvFile& file, const Pool& pool, double max_score) {
-  TraceReader reader(file.name, pool, max_score);
-  read_csv(file, needed_columns(), [&](CsvRow& row) { reader.take(row); });
-  Trace trace = reader.finish();
-  if (trace.jobs.empty()) fail("{} has a header and no jobs", file.name);
-  return trace;
+  return read_jobs(file, {"submit", "run", "nodes", "seconds"}, pool, max_score);
+}
+
+Trace read_others(const CsvFile& file) {
+  return read_jobs(file, {"submit", "nodes", "seconds"}, {}, 0);
 }
 
 }  // namespace nodeslot

@@ -13,7 +13,8 @@ namespace nodeslot {
 namespace {
 
 constexpr const char* kFields =
-    "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AllocTRES,Partition,Account,QOS,AdminComment";
+    "JobIDRaw,Eligible,Start,End,UID,State,NodeList,AllocTRES,Partition,Account,QOS,TimelimitRaw,"
+    "AdminComment";
 
 // An AdminComment may hold line breaks, so a row ends only where the next begins.
 std::string_view take_row(std::string_view& rest) {
@@ -21,7 +22,7 @@ std::string_view take_row(std::string_view& rest) {
   while (end != std::string_view::npos && end + 1 < rest.size()) {
     const std::string_view next = rest.substr(end + 1, rest.find('\n', end + 1) - end - 1);
     if (parse_whole(next.substr(0, next.find('|'))) &&
-        std::count(next.begin(), next.end(), '|') >= 11)
+        std::count(next.begin(), next.end(), '|') >= 12)
       break;
     end = rest.find('\n', end + 1);
   }
@@ -56,7 +57,7 @@ std::vector<Stay> load_stays(int64_t since, const Strings& filters, std::chrono:
   std::vector<Stay> runs;
   for (std::string_view rest = out; !rest.empty();) {
     std::string_view row = take_row(rest);
-    // "Unknown" and "None" give 0.
+    // "Unknown", "None" and "UNLIMITED" give 0.
     const auto number = [&] {
       return static_cast<uint32_t>(parse_whole(take_until(row, '|')).value_or(0));
     };
@@ -72,6 +73,7 @@ std::vector<Stay> load_stays(int64_t since, const Strings& filters, std::chrono:
     run.partitions = take_until(row, '|');
     run.account = take_until(row, '|');
     run.qos = take_until(row, '|');
+    if (const int64_t minutes = number()) run.time_limit = minutes * 60;
     run.record = read_record(row);
     // Cancelled while it waited.
     if (nodes.empty() || nodes == "None assigned") run.start_time = 0;

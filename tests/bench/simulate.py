@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 import traces
 
@@ -29,6 +29,7 @@ MOST_SECONDS, MOST_GROWTH = 10, 6  # for 100,000 jobs, and against a quarter of 
 REAL = {"bitcoin-1": (5, "6h"), "bitcoin-2": (7, "6h"), "iree": (6, "6h"), "three-repos": (16, "6h"), "nasa": (64, "8h")}
 # The most of a plain cap's failed runs, and of its mean turnaround.
 TIMEOUT_TARGETS = {"gb200": (0.65, 0.72), "b300": (0.50, 0.80)}
+BORROWING_TARGETS, MOST_ADDED_WAIT = {"gb200": 0.25, "b300": 0.53}, 60
 
 
 def simulate(trace, cap, *options, pool=""):
@@ -109,6 +110,28 @@ def check_flood():
     return missed
 
 
+def check_borrowing(groups, others_file):
+    """On 64 nodes, with a ceiling of twice the cap. Other users keep 70% of the nodes outside the cap busy."""
+    def beside_others(seed, path, cap, pool, options):
+        until = max(int(row["submit"]) for row in csv.DictReader(path.read_text().splitlines()))
+        traces.save(traces.other_users(seed, 64 - cap, until), others_file)
+        return simulate(path, cap, "--cluster-nodes=64", f"--others={others_file}", *options, pool=pool)
+
+    print_header("Borrowing | Time-out | Runners | Failed | Under a plain cap | Mean turnaround | In an empty cluster | Others' mean wait, min | Under a plain cap")
+    missed = []
+    for name, paths, cap, timeout in groups:
+        pool = f"max_nodes: {cap}, borrow: {{max_nodes: {2 * cap}, max_time: 9h, keep_free: 4}}" + (f", timeout: {timeout}" if timeout else "")
+        for runners, options in runner_settings(cap).items() if timeout else [("one a job", [])]:
+            results = [beside_others(seed, path, cap, pool, options) for seed, path in enumerate(paths * max(4 // len(paths), 1))]
+            alone = ratio_of([simulate(path, cap, "--cluster-nodes=64", *options, pool=pool) for path in paths], "mean_turnaround")
+            mean = ratio_of(results, "mean_turnaround")
+            ours, plain = (fmean(one["cluster"][side]["others_mean_wait"] for one in results) for side in ("nodeslot", "plain_cap"))
+            print_row(" | ".join(map(str, (name, timeout or "none", runners, *failed_runs(results)))), (mean, alone, ours / 60, plain / 60))
+            if name in BORROWING_TARGETS and not timeout and (mean > BORROWING_TARGETS[name] or ours - plain > MOST_ADDED_WAIT):
+                missed.append(f"{name}, borrowing: mean {mean:.3f} (at most {BORROWING_TARGETS[name]}), others wait {ours - plain:+.0f} s (at most {MOST_ADDED_WAIT:+})")
+    return missed
+
+
 def check_targets(groups):
     print_header(f"With no time-out | {COLUMNS} | Last end")
     missed = []
@@ -183,6 +206,9 @@ def main(folder):
     missed = check_timeouts(timed)
     missed += check_whole_cap_job(saved("whole", map(traces.whole_cap_job, range(20))), folder / "jobs.csv")
     missed += check_flood() if DATA.exists() else []
+    borrowers = [(name, *group, None) for name, group in groups.items() if name != "itp"]
+    borrowers += [(name, *group) for name, group in timed.items() if name in REAL and name != "nasa"]  # nasa's cap is the cluster
+    missed += check_borrowing(borrowers, folder / "others.csv")
     groups["short"] = (saved("short", map(traces.short_sweep, range(20))), 8)
     missed += check_targets(groups)
     show_lone_sweeps(saved("alone", (traces.short_sweep(seed, 0) for seed in range(20))))

@@ -1,5 +1,6 @@
 """Modelled traces for `nodeslot simulate`, as rows of submit, run, nodes and seconds."""
 
+import math
 import random
 
 # The cap, the usual number of jobs in a sweep, and how often each node count is asked for.
@@ -48,6 +49,16 @@ def whole_cap_job(seed, cap=16, load=0.9):
     rows, clock = [(draw.randint(6 * 3600, 24 * 3600), 0, cap, 1800)], 0.0
     while (clock := clock + draw.expovariate(cap * load / 1200)) < 48 * 3600:
         rows.append((round(clock), len(rows), 1, max(1, round(1200 * draw.lognormvariate(-0.125, 0.5)))))
+    return rows
+
+
+def other_users(seed, nodes, until, load=0.7):
+    """Poisson arrivals that keep that part of `nodes` busy: 1 to 32 nodes, each size alike, for a median of an hour."""
+    draw, sizes, spread = random.Random(seed), (1, 2, 4, 8, 16, 32), 1.0
+    work = sum(sizes) / len(sizes) * 3600 * math.exp(spread**2 / 2)
+    rows, clock = [], 0.0
+    while (clock := clock + draw.expovariate(nodes * load / work)) < until:
+        rows.append((round(clock), "", draw.choice(sizes), round(3600 * draw.lognormvariate(0, spread))))
     return rows
 
 

@@ -11,11 +11,12 @@ def test_the_clusters_history_is_replayed(tmp_path):
     apply(content)
     (tmp_path / "policy.json").write_text(json.dumps(content))
     env = github(PR, GITHUB_RUN_ID="77")
-    ids = [sbatch("-N5", "--exclusive", "--wrap", "sleep 2", env=env) for _ in range(2)]
+    ids = [sbatch("-N5", "--exclusive", "--wrap", "sleep 2", "--time=3", env=env) for _ in range(2)]
+    other = sbatch("-N2", "--wrap", "sleep 2", user="researcher")
 
     def ended_in_slurmdbd():
         rows = run("sacct", "-anPX", "-S", "now-3600", "-o", "JobIDRaw,State,AdminComment", quiet=True).stdout.splitlines()
-        return all(any(row.startswith(f"{each}|COMPLETED|") and "replayed" in row for row in rows) for each in ids)
+        return f"{other}|COMPLETED|" in rows and all(any(row.startswith(f"{each}|COMPLETED|") and "replayed" in row for row in rows) for each in ids)
 
     wait_for(ended_in_slurmdbd)
 
@@ -25,6 +26,13 @@ def test_the_clusters_history_is_replayed(tmp_path):
     assert (first["nodes"], first["tier"], first["start"]) == ("5", "pr", first["submit"]) and int(first["seconds"]) >= 2
     # They ran side by side, which the cap would not have allowed.
     assert int(second["start"]) == int(first["start"]) + int(first["seconds"])
+
+    content["tiers"] = [{"name": "uncapped", "priority": 1}]
+    content["pools"]["replayed"]["borrow"] = {"max_nodes": 12, "max_time": "3m"}
+    (tmp_path / "policy.json").write_text(json.dumps(content))
+    output = nodeslot_json("simulate", "--since=1h", f"--policy={tmp_path}/policy.json", f"--jobs={tmp_path}/jobs.csv", "--cluster-nodes=12", user="root")
+    assert [(row["limit"], row["start"] == row["submit"]) for row in csv.DictReader((tmp_path / "jobs.csv").open())] == [("180", True)] * 2
+    assert output["results"][0]["cluster"]["other_jobs"] == 1
 
     # Another policy: a second pool with no history, and tiers that the jobs did not run in.
     content["pools"]["idle"] = {"partitions": ["none"], "account": "idle", "max_nodes": 1}

@@ -139,6 +139,63 @@ def test_the_schedule_keeps_to_the_cap_and_the_runners_and_the_files_order(start
         assert sum(row[1] == job[1] for row in running) <= 5
 
 
+BORROW = "borrow: {max_nodes: 8, max_time: 2m, keep_free: 1}"
+SWEEP = [(0, "sweep", 2, 100)] * 6
+
+
+@pytest.fixture
+def others(tmp_path):
+    def write(rows):
+        (tmp_path / "others.csv").write_text("submit,nodes,seconds\n" + "".join(f"{submit},{nodes},{seconds}\n" for submit, nodes, seconds in rows))
+        return f"--others={tmp_path}/others.csv"
+
+    return write
+
+
+def test_ci_borrows_up_to_its_ceiling_and_keeps_nodes_free(starts, result, simulate):
+    assert starts(SWEEP, pool=BORROW) == starts(SWEEP, "--cluster-nodes=20") == [0, 0, 100, 100, 200, 200]
+    assert "give --cluster-nodes" in simulate(SWEEP, pool=BORROW).stdout
+    assert starts(SWEEP, "--cluster-nodes=20", pool=BORROW) == [0, 0, 0, 0, 100, 100]
+    assert starts(SWEEP, "--cluster-nodes=8", pool=BORROW) == [0, 0, 0, 100, 100, 100]
+    assert result(SWEEP, "--cluster-nodes=20", pool=BORROW)["cluster"]["nodeslot"]["borrowed_node_hours"] == round(4 * 100 / 3600, 2)
+    assert "more than --cluster-nodes 3" in simulate(SWEEP, "--cluster-nodes=3", status=1).stderr
+
+
+def test_who_may_borrow(starts, simulate):
+    def borrows(limit, *options, **keys):
+        trace = SWEEP[:3] if limit is None else "submit,run,nodes,seconds,limit\n" + f"0,a,2,100,{limit}\n" * 3
+        return starts(trace, "--cluster-nodes=20", *options, pool=BORROW, **keys) == [0, 0, 0]
+
+    assert [borrows(limit) for limit in (120, 121, "", None)] == [True, False, False, True]
+    assert not borrows(None, "--timeout=5m") and not borrows(120, tiers="[{name: default, priority: 1, max_gpus: 99}]")
+    said = simulate(SWEEP, "--cluster-nodes=20", "--timeout=5m", pool=BORROW).stdout
+    assert "time-out stands in for its time limit" in said and "over 2 min: 6 jobs" in said
+
+
+def test_lending_stops_while_another_user_waits(starts, result, simulate, others, tmp_path):
+    # The other job would have started at once under a plain cap. Once it runs, no node is spare.
+    options = ("--cluster-nodes=10", others([(10, 5, 500), (20, 11, 1)]))
+    assert starts(SWEEP + SWEEP[:2], *options, pool=BORROW) == [0, 0, 0, 0, 100, 100, 200, 200]
+    cluster = result(SWEEP, *options, pool=BORROW)["cluster"]
+    assert (cluster["other_jobs"], cluster["nodeslot"]["others_mean_wait"], cluster["plain_cap"]["others_mean_wait"]) == (1, 90, 0)
+    said = simulate(SWEEP, *options, "--svg", tmp_path / "out.svg", pool=BORROW).stdout
+    assert "others.csv:3" in said and "+1 min" in said
+    assert {"cap 4", "ceiling 8", "borrowed", "other users"} <= set(ElementTree.parse(tmp_path / "out.svg").getroot().itertext())
+    # Three nodes are spare, but not while a job waits for more.
+    assert starts([(5, "a", 2, 100)] * 3, "--cluster-nodes=10", others([(0, 2, 500), (1, 10, 1)]), pool=BORROW) == [5, 5, 105]
+
+
+def test_ci_under_its_cap_goes_before_other_users_who_backfill(starts, result, others):
+    # CI waits for the first job's nodes. The second other job waits behind it, and the third backfills.
+    options = ("--cluster-nodes=6", others([(0, 4, 100), (1, 3, 200), (1, 2, 50)]))
+    trace = [(1, "a", 4, 10)]
+    assert starts(trace, *options) == [100]
+    cluster = result(trace, *options)["cluster"]
+    assert cluster["nodeslot"] == cluster["plain_cap"] == {"borrowed_node_hours": 0, "others_mean_wait": 54.5, "others_worst_wait": 109}
+    # A job that times out while it waits for nodes gives its place back.
+    assert starts(trace + [(70, "b", 2, 10)], *options, "--timeout=60s") == [None, 70]
+
+
 def mean_ratios(results):
     return {key: geometric_mean(one["nodeslot"][key] / one["plain_cap"][key] for one in results) for key in (*traces.FIGURES, "makespan")}
 
