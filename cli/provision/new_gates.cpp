@@ -45,7 +45,7 @@ bool plan_reconfigure(const Site& site, const Changes& changes, Findings& findin
   findings.add(Finding::Level::note, "reconfigure",
                fault +
                    ", so apply runs `scontrol reconfigure`, which also puts any edit of "
-                   "slurm.conf into force");
+                   "slurm.conf into force, and undoes changes made to partitions with scontrol");
   return true;
 }
 

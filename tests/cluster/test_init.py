@@ -20,7 +20,10 @@ def test_init_writes_an_observing_policy_and_lines_that_suit_the_site(slurm_conf
     assert lines["JobSubmitPlugins"] == "logging,nodeslot" and lines["AccountingStorageEnforce"] == "associations,limits,qos"
     assert lines["SchedulerParameters"] == "bf_interval=1,sched_interval=1,default_queue_depth=2000"
     slurm_conf(**{**own, **lines})
-    run("scontrol", "create", "partition=GPU-long", "nodes=n[1-4]")
+    # In the file, since apply reconfigures some releases.
+    with SLURM_CONF.open("a") as conf:
+        conf.write("PartitionName=GPU-long Nodes=n[1-4]\n")
+    restart_controller()
     text = apply(POLICY_FILE.read_text().replace("mode: observe", "mode: enforce")).stdout
     assert "a lower tier can overtake" not in text and "shrinks" not in text
     assert job(sbatch("-H", "-p", "GPU-long", env=github(PR)))["QOS"] == "ns-gpu-pr"
