@@ -45,6 +45,11 @@ std::vector<Term> terms_of(const Qos& qos) {
       for (const std::string& flag : split(value)) {
         if (flag != "DenyOnLimit") terms.push_back({option, flag, ""});
       }
+    } else if (option == "Preempt") {
+      // CI needs no right to preempt its own borrowers.
+      Strings victims = split(value);
+      std::erase_if(victims, [](const std::string& name) { return name.ends_with(kBorrowSuffix); });
+      if (!victims.empty()) terms.push_back({option, "", join(victims)});
     } else if (option != "Priority") {
       terms.push_back({option, "", value});
     }

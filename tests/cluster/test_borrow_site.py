@@ -84,7 +84,7 @@ def test_the_recipe_that_preempts_takes_back_only_borrowed_nodes():
     apply(recipe)
     run(*re.search("    (sacctmgr .*)", section)[1].split())
     sacctmgr("modify", "qos", BORROWED, "set", "PreemptMode=requeue")
-    assert plan(recipe).returncode == 0
+    assert "loses" not in (result := plan(recipe)).stdout and result.returncode == 0
     own, borrower = fill_cap(4), sbatch("--exclusive", "-N4", "-t5")
     assert tick() == {borrower}
     wait_state(borrower, "RUNNING")
