@@ -12,7 +12,8 @@ def test_every_client_borrows_up_to_the_ceiling_and_gives_way(watcher):
         spawn(*client, user="gha")
     wait_for(lambda: len(borrowers("R")) == 4)
     first, second, third, fourth = sorted(borrowers())
-    assert {job(each)["TimeLimit"] for each in borrowers()} == {"5:00"}
+    # At any higher priority, a borrower could beat a user who arrives between two ticks.
+    assert {(job(each)["TimeLimit"], job(each)["PriorityLong"]) for each in borrowers()} == {("5:00", "1")}
     assert run("scontrol", "update", f"job={first}", "TimeLimit=9", user="gha", check=False).returncode != 0
 
     # Without the watcher, nothing ends, and Slurm itself holds the ceiling.
@@ -72,7 +73,7 @@ def test_who_never_borrows_and_is_not_starved_by_those_who_do():
     wait_state(small, "RUNNING")
 
 
-def test_a_runner_user_cannot_get_the_qos_for_itself():
+def test_a_runner_user_cannot_get_the_qos_for_itself(watcher, tmp_path):
     def cannot_ask(*options):
         assert "Invalid qos" in refused("sbatch", "-A", "ci", f"--qos={BORROWED}", *options, *ONE_NODE, *FOREVER)
 
@@ -84,9 +85,12 @@ def test_a_runner_user_cannot_get_the_qos_for_itself():
     job_id = sbatch("--hold", f"--qos={BORROWED}", *ONE_NODE)
     assert job(job_id)["QOS"] == OWN
     cannot_ask("-p", "cpu")
-    # A move by an operator exempts the job from Slurm's check of its QoS.
+    # A watcher that is stopped takes loans back. An operator's move exempts the job from Slurm's check of its QoS.
+    process = watcher(interval=50, log=tmp_path / "log")
+    wait_for(lambda: "pool h100" in (tmp_path / "log").read_text())
     lend_by_hand(job_id)
-    assert tick() == set()
+    process.terminate()
+    assert process.wait(30) == 0 and borrowers() == set()
     cannot_update()
 
     lend_by_hand(job_id)
