@@ -51,7 +51,8 @@ Watcher::Watcher(double interval, std::string metrics_file, std::chrono::seconds
                     .value_or(30))),
       metrics_file_(std::move(metrics_file)),
       state_(load_local_config()),
-      vigils_(parse_vigils(state_.vigils())),
+      // A clock that nobody has watched says nothing.
+      vigils_(state_.is_watched(wall_clock()) ? parse_vigils(state_.vigils()) : Vigils{}),
       windows_(wait_for_caps) {}
 
 bool Watcher::tick() {
