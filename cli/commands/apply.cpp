@@ -3,6 +3,7 @@
 
 #include "cli/commands/changing.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/doctor/past_jobs.hpp"
 #include "cli/provision/borrow_qos.hpp"
 #include "cli/provision/loaded_plugin.hpp"
 #include "cli/provision/new_gates.hpp"
@@ -58,6 +59,7 @@ Plan make_plan(const Policy& policy, const LocalConfig& config, const ApplyOptio
   site.jobs = load_jobs();
   site.now = std::time(nullptr);
   site.groups = members_of(policy.runner_groups);
+  read_past_jobs(site, plan.findings);
   check_site(site, uid_of, plan.findings);
   // Every release reads version 1, but the first would let in the het jobs that this Slurm
   // miscounts.

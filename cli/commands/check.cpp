@@ -2,11 +2,18 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/provision/policy_file.hpp"
+#include "cli/provision/site.hpp"
 
 namespace nodeslot {
 
 int run_check(const std::string& policy_path) {
   const Policy policy = load_policy(policy_path);
+  Findings findings;
+  check_tiers(policy, findings);
+  for (const Finding& finding : findings.all) {
+    fmt::print(stderr, "nodeslot: warning: {}; {}\n", printable(finding.message),
+               printable(finding.fix));
+  }
   Strings runners;
   if (!policy.runner_users.empty())
     runners.push_back(counted(policy.runner_users.size(), "runner user"));

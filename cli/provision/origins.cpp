@@ -37,22 +37,34 @@ void add_origins(const Site& site, const Pool& pool, const RunnerUser& runner,
   const auto add = [&](const std::string& account, const std::string& named_qos, bool in_use) {
     for (const Association* own : associations_used(accounting, pool, account, runner.name)) {
       const std::string qos = named_qos.empty() ? default_qos_of(*own) : named_qos;
-      if (owns_qos(site, qos) || !seen.emplace(own, qos).second) continue;
+      if (owns_qos(site, qos) || owns_borrow_qos(site, qos) || !seen.emplace(own, qos).second)
+        continue;
       // A pool's account is no place that CI came from, though its default QoS is.
       Lineage lineage;
       if (!owns_account(site, account)) climb(accounting, account, lineage = {own});
       origins.push_back({runner.name, lineage.empty() ? "" : account, qos, lineage, in_use});
     }
   };
-  if (const auto user = accounting.users.find(lower(runner.name)); user != accounting.users.end())
-    add(user->second.default_account, "", true);
-  for (const Job& job : site.jobs) {
+  const auto user = accounting.users.find(lower(runner.name));
+  const std::string usual = user != accounting.users.end() ? user->second.default_account : "";
+  add(usual, "", true);
+  // A Job or a Stay. One that a pool placed came from what it asked for, if it may use that.
+  const auto add_job = [&](const auto& job, const std::optional<Record>& record) {
     const auto in_pool = [&](const std::string& name) { return contains(pool.partitions, name); };
-    if (job.uid == runner.uid && job.state != Job::State::ended && !owns_qos(site, job.qos) &&
-        std::ranges::any_of(split(job.partitions), in_pool)) {
-      add(job.account, job.qos, true);
-    }
+    if (job.uid != runner.uid || std::ranges::none_of(split(job.partitions), in_pool)) return;
+    if (!record || record->mode != Mode::enforce) return add(job.account, job.qos, true);
+    const std::string account =
+        record->replaced_account.empty() ? usual : lower(record->replaced_account);
+    const std::string qos = lower(record->replaced_qos);
+    const auto allows_it = [&](const Association* own) { return contains(own->qos, qos); };
+    const bool allowed =
+        std::ranges::any_of(associations_used(accounting, pool, account, runner.name), allows_it);
+    add(account, allowed ? qos : "", true);
+  };
+  for (const Job& job : site.jobs) {
+    if (job.uid == runner.uid) add_job(job, job.record());
   }
+  for (const Stay& stay : site.past_jobs) add_job(stay, stay.record);
   for (const Association& one : accounting.associations) {
     if (equal_ignoring_case(one.user, runner.name) && !owns_account(site, one.account))
       add(one.account, "", false);

@@ -13,7 +13,7 @@ struct FormerPlace {
   std::string account;
   std::string qos;
   Lineage lineage;
-  bool in_use = true;  // the user's default, or seen in the queue; else a job would have to name it
+  bool in_use = true;  // the user's default, or a recent job's; else a job would have to name it
 };
 
 // Those in use come first.

@@ -48,6 +48,11 @@ std::map<std::string, uint64_t> default_qos_of_others(const Site& site) {
   return priorities;
 }
 
+bool others_go_first(const Site& site, const Pool& pool, uint64_t qos_priority) {
+  return static_cast<double>(qos_priority) * points_per_qos_priority(site) >
+         std::max(band_of(site, pool).high + other_weights(site.cluster.config), 1.0);
+}
+
 void compare_priorities(const Site& site, const Pool& pool, const Strings& partitions,
                         Findings& findings) {
   const Band ci = band_of(site, pool);
@@ -55,10 +60,10 @@ void compare_priorities(const Site& site, const Pool& pool, const Strings& parti
   std::map<std::string, Strings> by_verdict;
   for (const auto& [name, priority] : default_qos_of_others(site)) {
     const double theirs = static_cast<double>(priority) * points_per_qos_priority(site);
-    const char* verdict =
-        std::max(theirs, 1.0) > std::max(ci.high + rest, 1.0) ? "other users' jobs go first"
-        : ci.low > std::max(theirs + rest, 1.0)               ? "CI goes first"
-                                                : "either CI or other users' jobs can go first";
+    const char* verdict = others_go_first(site, pool, priority) ? "other users' jobs go first"
+                          : ci.low > std::max(theirs + rest, 1.0)
+                              ? "CI goes first"
+                              : "either CI or other users' jobs can go first";
     by_verdict[verdict].push_back(fmt::format("{:.0f} in QoS {}", theirs, name));
   }
   for (const auto& [verdict, rivals] : by_verdict) {
@@ -126,6 +131,26 @@ void check_priority_floor(const Site& site, const Pool& pool, Findings& findings
 }
 
 }  // namespace
+
+Outranked outranked_by_ci(Site site) {
+  const auto beats_ci = [&](uint64_t priority) {
+    return std::ranges::all_of(
+        site.policy.pools, [&](const Pool& pool) { return others_go_first(site, pool, priority); });
+  };
+  Outranked outranked;
+  for (const auto& [name, priority] : default_qos_of_others(site)) {
+    if (!beats_ci(priority)) outranked.qos.push_back(name);
+  }
+  if (outranked.qos.empty()) return outranked;
+  // As low as will do, since Slurm scales the gaps between tiers by the highest priority. The first
+  // try is one step above the three tiers that `init` writes.
+  const uint64_t top = top_qos_priority(site);
+  for (uint64_t priority = top + (top + 2) / 3; priority <= INT32_MAX; priority *= 2) {
+    site.accounting.qos[outranked.qos.front()].options["Priority"] = std::to_string(priority);
+    if (beats_ci(priority)) return {outranked.qos, priority};
+  }
+  return outranked;
+}
 
 void check_precedence(const Site& site, Findings& findings) {
   const bool by_priority = site.cluster.config.text("PriorityType") == "priority/multifactor";

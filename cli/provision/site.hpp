@@ -35,6 +35,12 @@ void check_partitions(const Site& site, Findings& findings);
 // The promise of each pool that borrows, and what would break it or defeat borrowing.
 void check_borrowing(const Site& site, Findings& findings);
 
+// Tiers that can never match, or whose cap a window defeats. It needs no cluster.
+void check_tiers(const Policy& policy, Findings& findings);
+
+// The site's lists that name a QoS which the policy no longer has.
+void check_going_qos(const Site& site, const std::string& going, Findings& findings);
+
 // Which parts of "tier, score, size, arrival" hold under the cluster's priority weights.
 void check_order(const Site& site, Findings& findings);
 
@@ -43,6 +49,13 @@ void check_impact(const Site& site, Findings& findings);
 
 // Whether CI's jobs or other users' start first.
 void check_precedence(const Site& site, Findings& findings);
+
+// Other users' default QoS whose jobs CI's can start before, and a Priority that ends that.
+struct Outranked {
+  Strings qos;
+  std::optional<uint64_t> priority_needed = {};  // none if the site's other weights are too large
+};
+Outranked outranked_by_ci(Site site);
 
 // The limits and grants that CI's jobs lose by moving to a pool's account and QoS.
 void check_losses(const Site& site, Findings& findings);
@@ -53,6 +66,7 @@ void check_moved_jobs(const Site& site, Findings& findings);
 // All of the above: what plan, apply and doctor share.
 inline void check_site(Site& site, const UidLookup& uid_of, Findings& findings) {
   resolve_policy(site, uid_of, findings);
+  check_tiers(site.policy, findings);
   check_slurm_conf(site, findings);
   check_accounting(site, findings);
   check_partitions(site, findings);

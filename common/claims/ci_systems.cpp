@@ -3,13 +3,6 @@
 namespace nodeslot {
 namespace {
 
-std::string gitlab_event(std::string_view source) {
-  if (source == "merge_request_event" || source == "external_pull_request_event")
-    return "pull_request";
-  if (source == "web" || source == "api" || source == "trigger") return "workflow_dispatch";
-  return std::string(source);
-}
-
 std::string attempt_after(std::string_view retries) {
   return std::to_string(parse_whole(retries).value_or(0) + 1);
 }
@@ -144,6 +137,13 @@ std::string variables_of(Claim claim, std::string_view ci) {
     if (!rest.empty()) names.emplace_back(take_until(rest, '}'));
   }
   return names.empty() ? std::string(claim_name(claim)) : join(names, " or ");
+}
+
+std::string gitlab_event(std::string_view source) {
+  if (source == "merge_request_event" || source == "external_pull_request_event")
+    return "pull_request";
+  if (source == "web" || source == "api" || source == "trigger") return "workflow_dispatch";
+  return std::string(source);
 }
 
 std::string repository_in(std::string_view url) {

@@ -24,4 +24,7 @@ std::string variables_of(Claim claim, std::string_view ci);
 // "acme/engine" from a URL or an scp address of Git's, without the password that it may hold.
 std::string repository_in(std::string_view url);
 
+// GitHub's name for a CI_PIPELINE_SOURCE, where it has one.
+std::string gitlab_event(std::string_view source);
+
 }  // namespace nodeslot

@@ -58,3 +58,56 @@ def test_the_shared_cluster_recipe_puts_researchers_first_and_keeps_the_order(un
         settle()
         run("scancel", running)
         wait_state(running := expected, "RUNNING")
+
+
+def test_init_and_the_readme_give_the_line_that_puts_other_users_first(undo):
+    POLICY_FILE.unlink(missing_ok=True)
+    line = re.search("sacctmgr .*", run("nodeslot", "init", "-p", "gpu").stdout)[0]
+    assert f"`{line}`" in (PROJECT / "README.md").read_text()
+    enforced = POLICY_FILE.read_text().replace("mode: observe", "mode: enforce")
+    apply(enforced)
+    undo("sacctmgr", "-i", "modify", "qos", "normal", "set", "Priority=0")
+
+    def first_to_start(*users):
+        """Of one job each, submitted in this order, for the only node that they may use."""
+        node = ["--exclusive", "-w", "n1"]
+        running = sbatch(*node, user="researcher")
+        wait_state(running, "RUNNING")
+        for user in users:
+            sbatch(*node, user=user, env=github(RELEASE, NODESLOT_SCORE=10))
+        run("scancel", running)
+        (winner,) = wait_for(lambda: jobs("-t", "R"))
+        cancel_all()
+        return winner["UserName"]
+
+    assert first_to_start("researcher", "gha") == "gha"
+    run(*line.split())
+    text = plan(enforced).stdout
+    assert "other users' jobs go first" in text and "can overtake" not in text
+    assert first_to_start("gha", "researcher") == "researcher"
+
+
+def test_a_qos_that_past_jobs_named_and_a_preempt_list_that_a_rename_strands(slurm_conf):
+    slurm_conf(PreemptType="preempt/qos", PreemptMode="CANCEL", MinJobAge=2)
+    for name in ("spare", "cheap"):
+        sacctmgr("add", "qos", name, "UsageFactor=0")
+    sacctmgr("add", "qos", "urgent", "Preempt=spare,cheap")
+    sacctmgr("modify", "user", "gha", "where", "account=science", "set", "QOS+=spare,cheap")
+
+    def run_and_forget(qos):
+        job_id = sbatch("-q", qos, "--wrap", "true", env=github())
+        wait_for(lambda: run("sacct", "-nPX", "-j", job_id, "-o", "State,User", quiet=True).stdout == "COMPLETED|gha\n")
+        wait_for(lambda: not jobs("-t", "all"), 90)
+
+    run("nodeslot", "disable")
+    assert "QoS spare" not in plan(policy()).stdout
+    wait_for(lambda: run("sbatch", "--test-only", "-q", "spare", *FOREVER, user="gha").stderr.count("nodeslot") == 0)
+    run_and_forget("spare")
+    text = apply(policy()).stdout
+    assert "QoS spare, so QoS urgent cannot preempt" in text and "UsageFactor=0 of QoS spare" in text and "cheap" not in text
+    run_and_forget("cheap")
+    assert "QoS cheap, so QoS urgent cannot preempt" in run("nodeslot", "doctor").stdout
+
+    sacctmgr("modify", "qos", "urgent", "set", "Preempt=ns-h100-default")
+    text = plan(policy(default={"name": "rest"}), "--prune").stdout
+    assert re.search("warning: QoS urgent's Preempt list names QoS ns-h100-default.*ns-h100-rest", text)

@@ -75,6 +75,51 @@ TEST(Losses, AQosThatCouldPreemptCi) {
   EXPECT_EQ(said_by(check_losses, site), "");
 }
 
+TEST(Losses, AQosThatAPastJobNamedOrAskedForAndMayUse) {
+  Site site = site_with_lab();
+  site.accounting.qos["spare"].options["UsageFactor"] = "0";
+  Stay& past = site.past_jobs.emplace_back();
+  past.uid = kGha;
+  past.account = "lab";
+  past.qos = "spare";
+  past.partitions = "cpu";
+  EXPECT_EQ(said_by(check_losses, site), "");
+  past.partitions = "gpu";
+  EXPECT_THAT(said_by(check_losses, site), HasSubstr("UsageFactor=0 of QoS spare"));
+  past.account = "ci";
+  past.qos = "ns-h100-pr";
+  past.record = Record();
+  past.record->replaced_qos = "Spare";
+  EXPECT_EQ(said_by(check_losses, site), "");
+  site.accounting.associations.back().qos.emplace_back("spare");
+  EXPECT_THAT(said_by(check_losses, site), HasSubstr("UsageFactor=0 of QoS spare"));
+}
+
+TEST(Losses, EachListThatNamesARenamedTiersQosAndNotTheNewOnes) {
+  Site site = applied_site();
+  const auto check = [](const Site& one, Findings& findings) {
+    check_going_qos(one, "ns-h100-old", findings);
+  };
+  site.accounting.qos["urgent"].options["Preempt"] = "ns-h100-old,ns-h100-pr,ns-h100-rest";
+  EXPECT_EQ(said_by(check, site), "");
+  site.accounting.qos["urgent"].options["Preempt"] = "ns-h100-old";
+  site.cluster.partitions[0].deny_qos = {"ns-h100-old"};
+  site.cluster.reservation_access.push_back({"demo", {}, {}, {"ns-h100-old"}});
+  EXPECT_THAT(said_by(check, site), AllOf(HasSubstr("urgent's Preempt"), HasSubstr("gpu's DenyQos"),
+                                          HasSubstr("reservation demo")));
+}
+
+TEST(Precedence, ThePriorityThatPutsOthersFirstOutweighsTheSitesOtherFactors) {
+  Site site = applied_site();
+  EXPECT_EQ(outranked_by_ci(site).priority_needed, 267U);
+  site.cluster.config.values["priorityweightfairshare"] = "500000";
+  EXPECT_EQ(outranked_by_ci(site).priority_needed, 534U);
+  site.accounting.qos["normal"].options["Priority"] = "534";
+  EXPECT_THAT(outranked_by_ci(site).qos, IsEmpty());
+  site.cluster.config.values["priorityweightfairshare"] = "1000000";
+  EXPECT_EQ(outranked_by_ci(site).priority_needed, std::nullopt);
+}
+
 TEST(Precedence, CountsTheWatchersLiftAndThePartitionsTier) {
   Site site = applied_site();
   site.accounting.qos["normal"].options["Priority"] = "400";

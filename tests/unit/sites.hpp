@@ -25,6 +25,7 @@ inline Site fresh_site() {
   pool.partition_nodes = 12;
   pool.tiers.resize(2);
   pool.tiers[0].name = "pr";
+  pool.tiers[0].when = {{Key::event, {"pull_request"}, {}}};
   pool.tiers[0].priority = 200;
   pool.tiers[0].max_nodes = 6;
   pool.tiers[1].name = "rest";
