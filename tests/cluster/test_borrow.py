@@ -22,6 +22,7 @@ def test_every_client_borrows_up_to_the_ceiling_and_gives_way(watcher):
     lend_by_hand(late)
     wait_for(lambda: job(late)["Reason"] == "AssocGrpNodeLimit")
     assert nodes_in_use() == 7
+    wait_for(lambda: nodeslot_json("report", "--section=cap")["cap"][0]["borrowed_node_hours"] > 0)
 
     # One tick after another user waits, the loan is taken back, and there is no new one though a node comes free.
     rival = sbatch("--exclusive", "-N7", user="researcher")
