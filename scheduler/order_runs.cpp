@@ -141,10 +141,8 @@ void order_by_run(const Queue& queue, Ranking& ranking, int64_t now) {
     const RunState& run = ranking.runs[job.run];
     job.may_reserve = waiter.may_be_protected;
     // To hurry a run that is lost already would only lose others.
-    job.is_urgent =
-        now >= waiter.after(kUrgentAfter) &&
-        now + static_cast<int64_t>(run.work / std::max(pool.size(), 1U)) + run.longest <=
-            run.deadline;
+    job.is_urgent = now >= waiter.after(kUrgentAfter) &&
+                    now + static_cast<int64_t>(run.work / queue.cap) + run.longest <= run.deadline;
   }
   sort_by_rank(queue, ranking);
   defer_arriving_runs(queue, ranking, now);

@@ -207,7 +207,7 @@ class Walk {
   }
 
   [[nodiscard]] double idle_until(int64_t time) const {
-    double idle = static_cast<double>(queue_.pool->size() * (time - now_));
+    double idle = static_cast<double>(queue_.cap * (time - now_));
     for (const Occupant& job : state_.occupants)
       idle -= model_.nodes_worth(job.demand) *
               static_cast<double>(std::min(job.expected_end, time) - now_);

@@ -53,6 +53,7 @@ class QueueReader {
     for (const auto* jobs : {&queue.running, &queue.completing}) {
       for (const Started& job : *jobs) queue.capacity.take(job.demand, job.nodes);
     }
+    queue.cap = std::max(enforced_caps(pool_, snapshot_.limits).nodes.value_or(pool_.size()), 1U);
     set_aside_unstartable(queue, others, snapshot_.now);
     return queue;
   }

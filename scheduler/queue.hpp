@@ -98,6 +98,7 @@ struct Queue {
   std::vector<Waiter> waiters;
   // By waiter id: the het components that Slurm is delaying after a failed start.
   std::multimap<uint32_t, uint32_t> delayed_components;
+  uint32_t cap = 1;        // in nodes, as a window may have lowered it
   bool is_watched = true;  // else Slurm's own order decides, and no room is kept
 
   [[nodiscard]] const PoolModel& model() const { return capacity.model(); }

@@ -15,7 +15,7 @@ std::unordered_map<uint64_t, RepositoryUse> repository_uses(const Queue& queue) 
   }
   double weights = 0;
   for (const auto& [repository, use] : uses) weights += use.share;
-  for (auto& [repository, use] : uses) use.share *= queue.pool->size() / weights;
+  for (auto& [repository, use] : uses) use.share *= queue.cap / weights;
   return uses;
 }
 

@@ -159,6 +159,9 @@ TEST_F(RunOrder, JobsWithinTheirRepositorysShareGoFirstInTheirTier) {
   EXPECT_THAT(plan().order(), ElementsAre(flood, engine[0], engine[1], engine[2], lower));
   pool.shares = {{{"acme/engine", 2}, {"acme/*", 1}}};
   EXPECT_THAT(plan().order(), ElementsAre(engine[0], engine[1], flood, engine[2], lower));
+  // A window halves the cap, and so each share.
+  world.limits.front().most = 4;
+  EXPECT_THAT(plan().order(), ElementsAre(engine[0], flood, engine[1], engine[2], lower));
 }
 
 TEST_F(RunOrder, ASweepThatIsStillBeingSubmittedDoesNotTakeTheRoomThatIsKept) {
