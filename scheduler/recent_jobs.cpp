@@ -4,8 +4,8 @@
 
 namespace nodeslot {
 
-void RecentJobs::add(uint32_t id, int64_t end_time, Ended job) {
-  jobs_.try_emplace({end_time, id}, std::move(job));
+void RecentJobs::add(uint32_t id, int64_t end_time, const Ended& job) {
+  jobs_.try_emplace({end_time, id}, job);
   if (jobs_.size() > kMaxRecentJobs) jobs_.erase(jobs_.begin());
 }
 

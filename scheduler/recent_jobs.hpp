@@ -19,7 +19,7 @@ class RecentJobs {
   };
 
   // A job that is known already is skipped.
-  void add(uint32_t id, int64_t end_time, Ended job);
+  void add(uint32_t id, int64_t end_time, const Ended& job);
   void add(const Snapshot& snapshot);
 
   [[nodiscard]] Estimates estimates_for(std::string_view pool) const;

@@ -150,7 +150,8 @@ void check_room_in_windows(const Pool& pool, const Tier& tier, Findings& finding
               fmt::format("tier {} may have {} of pool {}, so under a window's cap of {} it leaves "
                           "nothing for other tiers",
                           tier.name, counted(*own, unit), pool.name, lowest),
-              "lower the tier's cap; or, to divide the pool among repositories, use `shares`");
+              "lower the tier's cap; or, to divide the pool among repositories, use `shares`, "
+              "which follow the window");
   };
   if (pool.tiers.size() < 2) return;
   check(tier_cap(pool, tier), pool.size(), &Caps::nodes, "node");
