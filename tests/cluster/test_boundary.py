@@ -88,6 +88,8 @@ def test_the_real_slurmctld_under_valgrind():
     assert "ERROR SUMMARY" in text
     # Slurm has reports of its own, and may exit with threads alive, whose thread-local data glibc has yet to free.
     reports = [report for report in re.split(r"==\d+== \n", text) if "nodeslot" in report and " at 0x" in report]
+    # Slurm 23.02 never frees the message with which a plugin refuses an update.
+    reports = [report for report in reports if not (slurm_version() == (23, 2) and "job_submit_g_modify" in report and "xstrdup" in report)]
     assert not [report for report in reports if not ("possibly lost" in report and "__tls_get_addr" in report)]
 
 
