@@ -51,3 +51,7 @@ endforeach()
 set(core apply borrow caps chores claims doctor escapes gate gpu_caps job_forms loader releases report run_log status)
 list(TRANSFORM core PREPEND cluster.)
 set_property(TEST ${core} APPEND PROPERTY LABELS core)
+# The longest start first, so that none is left running alone at the end.
+set(long borrow_site faults_apply gate gate_jobs holding_pays standing_aside starvation starvation_jobs)
+list(TRANSFORM long PREPEND cluster.)
+set_property(TEST commands ${long} PROPERTY COST 200)
