@@ -50,6 +50,11 @@ Offer offer_to(const Pool& pool, const Snapshot& snapshot) {
       if (std::ranges::find_first_of(asked, overlapping) != asked.end()) offer.rival = job.id;
     }
   }
+  // Slurm marks a reservation's nodes only some seconds after its start.
+  for (const Reservation& reservation : snapshot.reservations) {
+    if (reservation.start_time > snapshot.now || reservation.end_time <= snapshot.now) continue;
+    for (const uint32_t node : reservation.nodes) idle.erase(node);
+  }
   std::erase_if(idle, [&](uint32_t node) {
     return !cluster.is_up(node) || cluster.nodes[node].busy || !cluster.nodes[node].is_at_hand;
   });

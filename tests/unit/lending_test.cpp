@@ -53,6 +53,8 @@ TEST_F(Lending, ANodeThatOnlyLooksIdleIsNotLent) {
       std::tuple(Job::State::ended, true, world.now);
   world.cluster.nodes[9].busy = false;
   EXPECT_EQ(borrowers_of(6), 1);
+  world.reservations = {{"class", "", world.now + 60, world.now, {8}}};
+  EXPECT_EQ(plan().offer.spare, 0);
 }
 
 TEST_F(Lending, AWindowLowersTheCeilingInProportion) {
