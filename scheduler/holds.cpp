@@ -36,7 +36,7 @@ bool is_at_risk(const Queue& queue, std::span<const Turn> turns) {
 }
 
 // The reserved job, which is the first of `turns`, and the jobs right behind it that ask for the
-// same. It does not matter which of those Slurm starts.
+// same and for the same run. Slurm's backfill can start any of them first.
 void add_successors(const Queue& queue, std::span<const Turn> turns, Holds& holds) {
   const Waiter& first = queue.waiters[turns.front().waiter];
   // Under a limit, Slurm would start a part of a het job and then kill it.
@@ -49,7 +49,10 @@ void add_successors(const Queue& queue, std::span<const Turn> turns, Holds& hold
   for (const Turn& turn : turns) {
     if (!is_left_waiting(turn)) continue;
     const Waiter& next = queue.waiters[turn.waiter];
-    if (next.demand != first.demand || !next.is_equal_to(first) || ++count > kMaxSuccessors) return;
+    const bool is_rival = queue.pool->order == Order::runs && next.origin.run != first.origin.run;
+    if (next.demand != first.demand || !next.is_equal_to(first) || is_rival ||
+        ++count > kMaxSuccessors)
+      return;
     holds.in_order.push_back(turn.waiter);
   }
 }

@@ -94,9 +94,13 @@ void wait_until_drained(const Pool& pool) {
 
 // A raised limit does not wake Slurm's scheduler, but an update of a job does.
 void wake_scheduler(const Pool& pool) {
-  for (const Job& job : load_jobs()) {
-    if (job.account == pool.account && job.state == Job::State::pending)
-      return update_job({job.id, std::nullopt});
+  try {
+    for (const Job& job : load_jobs()) {
+      if (job.account == pool.account && job.state == Job::State::pending)
+        return update_job({job.id, std::nullopt});
+    }
+  } catch (const Error& error) {
+    fmt::print(stderr, "nodeslot: {}; jobs start at Slurm's next periodic pass\n", error.what());
   }
 }
 

@@ -68,16 +68,15 @@ TEST_F(RunOrder, AJobThatIsExpectedToEndInTimeBackfills) {
 TEST_F(RunOrder, OnlyTheProtectedJobsLikesAreLetThroughBehindIt) {
   run(submit("release", 4, 10, 1));
   run(submit("release", 4, 10, 1));
-  // Runs of one job, which came so far apart that they rank by arrival.
-  pool.protect_after = std::nullopt;
-  const uint32_t first = submit("release", 3, 80'000, 0, 1).id;
-  const uint32_t second = submit("release", 3, 60'000, 0, 1).id;
-  const uint32_t third = submit("release", 1, 40'000, 0, 1).id;
-  const uint32_t fourth = submit("release", 3, 20'000, 0, 1).id;
-  submit("release", 3, 90'000);
+  const uint32_t first = submit("release", 3, 900, 2).id;
+  const uint32_t second = submit("release", 3, 900, 2).id;
+  const uint32_t third = submit("release", 3, 900, 2).id;
+  const uint32_t fourth = submit("release", 3, 900, 2).id;
+  for (int i = 0; i < 9; ++i) submit("release", 3, 800, 3);
+  job(third).time_limit = 9000;
+  job(fourth).priority += 5;
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second));
   job(third).priority = 0;
-  job(fourth).priority += 5;
   EXPECT_THAT(plan().ids(plan().holds.in_order), ElementsAre(first, second, fourth));
   tick();
   EXPECT_GT(job(first).site_factor, job(second).site_factor);
