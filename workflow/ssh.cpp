@@ -31,6 +31,8 @@ class NearEnd {
     while (!status_ && (from_ssh_.read_end.get() >= 0 || !is_written())) handle_events();
     to_ssh_.write_end.reset();
     from_ssh_.read_end.reset();
+    // One may be pending, from a write to an ssh that had ended.
+    std::signal(SIGPIPE, SIG_IGN);
     sigprocmask(SIG_SETMASK, &signals_.for_children, nullptr);
     int ssh_status = 0;
     waitpid(ssh_, &ssh_status, 0);
