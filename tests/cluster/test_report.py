@@ -95,6 +95,28 @@ def test_a_helper_srun_counts_with_its_job_and_until_ends_the_period(pool):
         assert nodeslot_json("report", f"--until={until}")["by_pool"] == []
 
 
+def test_idle_nodes_are_those_that_nobody_had_and_that_were_not_drained(pool, undo):
+    pool.apply()
+    run("scontrol", "update", "node=n[11-12]", "state=drain", "reason=test")
+    undo("scontrol", "update", "node=n[11-12]", "state=resume")
+    wait_for(lambda: sacctmgr("show", "event", "Event=Node", "format=State").count("DRAIN") == 2)
+    others = sbatch("-N5", "--exclusive", user="researcher")
+    running = sbatch("-N4", "--exclusive", env=pool.env())
+    wait_for(lambda: all(sacct(each, "State") == [["RUNNING"]] for each in (others, running)))
+    waiting = sbatch("-N4", "--exclusive", env=pool.env())
+    since = time.time()
+    wait_for(lambda: time.time() > since + 2)
+    finish(waiting)
+    wait_for(lambda: sacct(waiting, "Eligible") != [["Unknown"]])
+    eligible, end = map(int, sacct(waiting, "Eligible", "End")[0])
+    picture = home("researcher") / "use.svg"
+    report = nodeslot_json("report", f"--pool={pool.name}", "--section=cap", f"--svg={picture}")
+    assert list(report) == ["from", "to", "cap"]
+    assert [row["idle_node_hours"] for row in report["cap"]] == [round((end - eligible) / 3600, 4)]
+    assert "cap 8" in list(ElementTree.parse(picture).getroot().itertext())
+    assert nodeslot("report", f"--repository={pool.repository}").stdout.splitlines()[2] == "Is the cap right?"
+
+
 def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, watcher):
     slurm_conf(MinJobAge=2)
     pool.apply(order="runs")
@@ -123,27 +145,6 @@ def test_doctor_names_max_score_until_it_covers_the_recent_scores(pool):
     assert f"2 recent jobs of pool {pool.name}" in text and "`max_score: 16`" in text
     apply({**json.loads(POLICY_FILE.read_text()), "max_score": 16})
     assert "score-clamped" not in run("nodeslot", "doctor").stdout
-
-
-def test_idle_nodes_are_those_that_nobody_had_and_that_were_not_drained(pool, undo):
-    pool.apply()
-    run("scontrol", "update", "node=n[11-12]", "state=drain", "reason=test")
-    undo("scontrol", "update", "node=n[11-12]", "state=resume")
-    others = sbatch("-N5", "--exclusive", user="researcher")
-    running = sbatch("-N4", "--exclusive", env=pool.env())
-    wait_for(lambda: all(sacct(each, "State") == [["RUNNING"]] for each in (others, running)))
-    waiting = sbatch("-N4", "--exclusive", env=pool.env())
-    since = time.time()
-    wait_for(lambda: time.time() > since + 2)
-    finish(waiting)
-    wait_for(lambda: sacct(waiting, "Eligible") != [["Unknown"]])
-    eligible, end = map(int, sacct(waiting, "Eligible", "End")[0])
-    picture = home("researcher") / "use.svg"
-    report = nodeslot_json("report", f"--pool={pool.name}", "--section=cap", f"--svg={picture}")
-    assert list(report) == ["from", "to", "cap"]
-    assert [row["idle_node_hours"] for row in report["cap"]] == [round((end - eligible) / 3600, 4)]
-    assert "cap 8" in list(ElementTree.parse(picture).getroot().itertext())
-    assert nodeslot("report", f"--repository={pool.repository}").stdout.splitlines()[2] == "Is the cap right?"
 
 
 def test_a_slow_or_failing_sacct_costs_doctor_only_a_note(pool, tmp_path, monkeypatch):
