@@ -109,10 +109,12 @@ def test_idle_nodes_are_those_that_nobody_had_and_that_were_not_drained(pool, un
     finish(waiting)
     wait_for(lambda: sacct(waiting, "Eligible") != [["Unknown"]])
     eligible, end = map(int, sacct(waiting, "Eligible", "End")[0])
+    # The first job may have waited a second too, with all that it wanted idle.
+    first_wait = int(sacct(running, "Start")[0][0]) - int(sacct(running, "Eligible")[0][0])
     picture = home("researcher") / "use.svg"
     report = nodeslot_json("report", f"--pool={pool.name}", "--section=cap", f"--svg={picture}")
     assert list(report) == ["from", "to", "cap"]
-    assert [row["idle_node_hours"] for row in report["cap"]] == [round((end - eligible) / 3600, 4)]
+    assert [row["idle_node_hours"] for row in report["cap"]] == [round((4 * first_wait + end - eligible) / 3600, 4)]
     assert "cap 8" in list(ElementTree.parse(picture).getroot().itertext())
     assert nodeslot("report", f"--repository={pool.repository}").stdout.splitlines()[2] == "Is the cap right?"
 
