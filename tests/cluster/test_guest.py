@@ -101,7 +101,7 @@ def test_a_qos_that_past_jobs_named_and_a_preempt_list_that_a_rename_strands(slu
 
     run("nodeslot", "disable")
     assert "QoS spare" not in plan(policy()).stdout
-    wait_for(lambda: run("sbatch", "--test-only", "-q", "spare", *FOREVER, user="gha").stderr.count("nodeslot") == 0)
+    wait_for(lambda: run("sbatch", "--test-only", "-q", "spare", *FOREVER, user="gha", check=False).stderr.startswith("sbatch: Job"))
     run_and_forget("spare")
     text = apply(policy()).stdout
     assert "QoS spare, so QoS urgent cannot preempt" in text and "UsageFactor=0 of QoS spare" in text and "cheap" not in text

@@ -52,7 +52,8 @@ def let_a_week_pass():
                 f" time_end={start + seconds}, nodelist='{','.join(taken)}', admin_comment='{comment}'",
                 "insert into sandbox_job_table select * from copy"]
     run("mariadb", "slurm_acct_db", stdin=";\n".join(sql))
-    run("sandbox", "start", "slurmctld")
+    # Newer releases start without their job state only with -i.
+    run("sandbox", "start", "slurmctld", "sh", "-c", 'exec "$@" -i', "-")
 
 
 def test_the_pages_commands_print_what_it_shows_and_end_in_a_cap(slurm_conf, plugstack, watcher):
