@@ -49,6 +49,10 @@ int run_launcher(std::span<char*> arguments) {
       ->type_name("TIME")
       ->take_last()
       ->each(check_max_wait);
+  // Scripts written for 0.2 may abbreviate it.
+  app.add_option("--m,--ma,--max,--max-,--max-w,--max-wa,--max-wai", max_wait)
+      ->group("")
+      ->each(check_max_wait);
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::Success& help) {

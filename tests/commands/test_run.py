@@ -39,7 +39,8 @@ def test_it_needs_no_build_and_no_dashes(cli, tmp_path):
     assert cli(tmp_path / "nodeslot", "run", "--max-wait=1h", tmp_path / "no-shebang", "-h").stdout == "ran -h\n"
 
 
-@pytest.mark.parametrize("options", [[], ["--"], ["--max-wait", "1h"], ["--max-wait=2h", "--max-wait", "1h", "--"]])
+@pytest.mark.parametrize("options", [[], ["--"], ["--max-wait", "1h"], ["--max-wait=2h", "--max-wait", "1h", "--"],
+                                     ["--max=1h"], ["--m", "1h", "--"]])
 def test_everything_from_the_launchers_name_on_is_its_own(cli, options):
     words = ["--max-wait", "x", "--", "-h", "[a,b]", "++", "", "--"]
     assert cli("nodeslot", "run", *options, "printf", "<%s>", *words).stdout == "".join(f"<{word}>" for word in words)
