@@ -69,7 +69,9 @@ Section demand_at_caps(const std::vector<Stay>& stays, const PoolStretches& pool
          stretches.back().idle ? Cell(hours_of(idle)) : Cell(),
          hours_of(total_of(stretches, &Stretch::borrowed)),
          count_runs(own, [](const Stay&) { return true; }), count_runs(own, gave_up)});
-    if (std::ranges::any_of(stretches, [](const Stretch& stretch) {
+    const bool was_capped = std::ranges::any_of(
+        own, [](const Stay* stay) { return stay->record.value().mode == Mode::enforce; });
+    if (was_capped && std::ranges::any_of(stretches, [](const Stretch& stretch) {
           return stretch.is_at_cap() && stretch.idle_and_wanted() > 0;
         })) {
       section.advice =

@@ -137,6 +137,11 @@ TEST(Reports, CountAsIdleOnlyThePoolsFreeNodesThatWereWaitedFor) {
   stays.push_back(stay_of(3, 9'000, 9'000, 13'600, {"a", "c", "d", "e"}));
   stays.back().record.reset();
   EXPECT_THAT(section_rows(stays, "cap", {}, cluster), ElementsAre("h100 1 10000 3 3 0 2 0"));
+
+  const auto tables = [&] { return report_as_tables(make_report(stays, kReported, {}, cluster)); };
+  EXPECT_THAT(tables(), HasSubstr("A higher cap"));
+  for (const size_t i : {0U, 1U}) stays[i].record.value().mode = Mode::observe;
+  EXPECT_THAT(tables(), testing::Not(HasSubstr("A higher cap")));
 }
 
 TEST(Reports, SelectJobsButJudgeACapByItsWholePool) {
