@@ -25,6 +25,8 @@ std::vector<Stay> load_around(Period period, int64_t now) {
     if (stay.start_time == 0 && !known.contains({stay.job, stay.end_time}))
       stays.push_back(std::move(stay));
   }
+  // Up to Slurm 24.05, a very short job's row is at first a stub. slurmctld still has the job then.
+  std::erase_if(stays, [](const Stay& stay) { return stay.partitions.empty(); });
   return stays;
 }
 
