@@ -107,9 +107,9 @@ def test_the_order_is_the_watchers_without_slurmdbd_too(watcher, stopped):
     sweep = [sbatch("-N2", "--exclusive", env=github(PR)) for _ in range(6)]
     small_run = sbatch("-N3", "--exclusive", env=github(PR, GITHUB_RUN_ID=7))
     watcher()
-    wait_for(lambda: pool()["watched"])
+    wait_for(gates)
     with stopped("slurmdbd"):
-        state = pool()
+        state = wait_for(lambda: (state := pool())["watched"] and state)
     assert (state["order"], [int(row["job"]) for row in state["queue"]]) == ("runs", [small_run, *sweep])
 
 
