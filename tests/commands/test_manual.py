@@ -107,6 +107,11 @@ def test_each_command_has_an_example_and_its_flags_are_in_the_man_page(cli, prog
         assert set(complete(cli, program, command, "--")) - {"--help"} == set(re.findall("--[a-z-]+", synopsis))
 
 
-def test_every_link_leads_to_a_file():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
-    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+def test_every_link_leads_to_a_file_and_its_heading():
+    def is_there(target, anchor):
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
+        return target.exists() and anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
+
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text())]
+    assert links and [(page.name, path, anchor) for page, path, anchor in links
+                      if not is_there(page.parent / path if path else page, anchor)] == []
