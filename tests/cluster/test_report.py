@@ -128,7 +128,10 @@ def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, w
     waiting = [sbatch("-N2", "--exclusive", env=pool.env(GITHUB_RUN_ID=run_id)) for run_id in (7, 7, 8, "", "", "", "", "")]
     waiting += [sbatch(flag, env=pool.env(GITHUB_RUN_ID=8)) for flag in ("--hold", f"--dependency={running}", "--begin=now+1hour")]
     waiting.append(sbatch("--hold", env=pool.env(GITHUB_RUN_ID="")))
+    submitted = time.time()
     wait_for(lambda: all(sacct(each, "State") == [["PENDING"]] for each in waiting))
+    # Slurm keeps whole seconds, and a wait of none is no demand.
+    wait_for(lambda: time.time() > submitted + 1)
     finish(*waiting)
     wait_for(lambda: {row["JobID"] for row in jobs("-t", "all")} == {str(running)}, 90)
     (cap,) = pool.rows("cap")

@@ -92,15 +92,17 @@ def test_runners_that_fill_the_cap_and_a_repository_past_its_share(watcher):
 
 def test_every_form_of_job_id():
     occupy(8)
-    array, het = sbatch("--array=1-9:2"), sbatch("-N1", ":", "-N2", env=github(PR))
+    array = sbatch("--array=1-9:2")
     assert cause(array) == cause(f"{array}_5") == "pool-full"
-    assert all("Needs 3 nodes" in why(each) and why(each).count("\n") == 1 for each in (het, f"{het}+1"))
     of_run = [str(sbatch(env=github(GITHUB_RUN_ID=424))) for _ in range(2)]
     assert [each["job"] for each in nodeslot_json("why", "--run", 424)["jobs"]] == of_run
     assert "run '42' has no job in Slurm's queue" in refused("nodeslot", "why", "--run=42")
-    assert "excludes" in refused("nodeslot", "why", het, "--run=4242")
+    assert "excludes" in refused("nodeslot", "why", array, "--run=4242")
     for unknown in (f"{array}_4", "99999", "x;y"):
         assert f"no job '{unknown}' is in the queue" in refused("nodeslot", "why", unknown)
+    # Last, since from Slurm 26.05 a het job lets others start past the cap.
+    het = sbatch("-N1", ":", "-N2", env=github(PR))
+    assert all("Needs 3 nodes" in why(each) and why(each).count("\n") == 1 for each in (het, f"{het}+1"))
 
 
 def test_follow_prints_each_change_of_this_github_jobs_allocations():
