@@ -12,6 +12,12 @@ pytestmark = pytest.mark.usefixtures("login_node")
 NUMBERS = itertools.count()
 
 
+def let_pass(seconds):
+    """Slurm keeps whole seconds, and a wait of none is no demand."""
+    due = time.time() + seconds
+    wait_for(lambda: time.time() > due)
+
+
 class OwnPool:
     def __init__(self):
         self.name = f"pool{next(NUMBERS)}"
@@ -104,8 +110,7 @@ def test_idle_nodes_are_those_that_nobody_had_and_that_were_not_drained(pool, un
     running = sbatch("-N4", "--exclusive", env=pool.env())
     wait_for(lambda: all(sacct(each, "State") == [["RUNNING"]] for each in (others, running)))
     waiting = sbatch("-N4", "--exclusive", env=pool.env())
-    since = time.time()
-    wait_for(lambda: time.time() > since + 2)
+    let_pass(2)
     finish(waiting)
     wait_for(lambda: sacct(waiting, "Eligible") != [["Unknown"]])
     eligible, end = map(int, sacct(waiting, "Eligible", "End")[0])
@@ -128,10 +133,8 @@ def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, w
     waiting = [sbatch("-N2", "--exclusive", env=pool.env(GITHUB_RUN_ID=run_id)) for run_id in (7, 7, 8, "", "", "", "", "")]
     waiting += [sbatch(flag, env=pool.env(GITHUB_RUN_ID=8)) for flag in ("--hold", f"--dependency={running}", "--begin=now+1hour")]
     waiting.append(sbatch("--hold", env=pool.env(GITHUB_RUN_ID="")))
-    submitted = time.time()
     wait_for(lambda: all(sacct(each, "State") == [["PENDING"]] for each in waiting))
-    # Slurm keeps whole seconds, and a wait of none is no demand.
-    wait_for(lambda: time.time() > submitted + 1)
+    let_pass(1)
     finish(*waiting)
     wait_for(lambda: {row["JobID"] for row in jobs("-t", "all")} == {str(running)}, 90)
     (cap,) = pool.rows("cap")
@@ -198,8 +201,7 @@ def test_observe_mode_shows_what_the_caps_would_have_touched(pool):
     sharing = [sbatch("-w", "n12", env=pool.env()) for _ in range(2)]
     wait_for(lambda: len(jobs("-t", "R")) == 3)
     waiting = sbatch("-N4", "--exclusive", env=pool.env())
-    since = time.time()
-    wait_for(lambda: time.time() > since + 2)
+    let_pass(2)
 
     def peaks():
         return [(row["tier"], row["cap"], row["peak_in_use"], row["peak_demand"], row["over_cap_seconds"] > 0, row["would_refuse"])

@@ -107,11 +107,13 @@ def test_each_command_has_an_example_and_its_flags_are_in_the_man_page(cli, prog
         assert set(complete(cli, program, command, "--")) - {"--help"} == set(re.findall("--[a-z-]+", synopsis))
 
 
-def test_every_link_leads_to_a_file_and_its_heading():
-    def is_there(target, anchor):
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
-        return target.exists() and anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
-    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text())]
-    assert links and [(page.name, path, anchor) for page, path, anchor in links
-                      if not is_there(page.parent / path if path else page, anchor)] == []
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    links = [(page.parent / (path or page.name), anchor) for page in PAGES
+             for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text())]
+    assert links and [target for target, _ in links if not target.exists()] == []
+    assert [(target, anchor) for target, anchor in links if anchor and anchor not in anchors_of(target)] == []
