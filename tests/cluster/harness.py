@@ -90,6 +90,11 @@ def wait_for(condition, seconds=45):
     return value
 
 
+def wait_past(moment):
+    """For what time itself causes: a job's age, or a wait that Slurm counts in whole seconds."""
+    wait_for(lambda: time.time() > moment)
+
+
 def slurm_version(parts=2):
     return tuple(map(int, run("sinfo", "-V", quiet=True).stdout.split()[-1].split(".")[:parts]))
 

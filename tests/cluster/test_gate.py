@@ -56,7 +56,7 @@ def test_a_job_that_cannot_start_closes_no_gate(order, undo):
     run("scontrol", "update", "nodename=n[8-12]", "state=drain", "reason=test")
     undo("scontrol", "update", "nodename=n[8-12]", "state=resume")
     run("scontrol", "update", "partition=gpu", "state=up")
-    wait_for(lambda: time.time() > submitted + PROTECT_AFTER + 1)
+    wait_past(submitted + PROTECT_AFTER + 1)
     run("nodeslot", "watch", "--once")
     assert len(jobs("-t", "PD")) == (7 if MISCOUNTS_HET_JOBS else 9) and gates() == set()
 

@@ -12,12 +12,6 @@ pytestmark = pytest.mark.usefixtures("login_node")
 NUMBERS = itertools.count()
 
 
-def let_pass(seconds):
-    """Slurm keeps whole seconds, and a wait of none is no demand."""
-    due = time.time() + seconds
-    wait_for(lambda: time.time() > due)
-
-
 class OwnPool:
     def __init__(self):
         self.name = f"pool{next(NUMBERS)}"
@@ -71,7 +65,7 @@ def test_figures_agree_with_sacct_and_take_in_live_jobs(pool):
     assert pool.rows("by_size") == [{"pool": pool.name, "nodes": 5, **expected}]
     assert pool.rows("by_tier") == [{"pool": pool.name, "tier": "pr", **expected}]
     assert pool.rows("by_pool") == [{"pool": pool.name, **expected}]
-    wait_for(lambda: time.time() > times[-1][1] + 3)
+    wait_past(times[-1][1] + 3)
     assert pool.rows("by_pool", since="1s")[0]["started"] == 0
 
 
@@ -110,7 +104,7 @@ def test_idle_nodes_are_those_that_nobody_had_and_that_were_not_drained(pool, un
     running = sbatch("-N4", "--exclusive", env=pool.env())
     wait_for(lambda: all(sacct(each, "State") == [["RUNNING"]] for each in (others, running)))
     waiting = sbatch("-N4", "--exclusive", env=pool.env())
-    let_pass(2)
+    wait_past(time.time() + 2)
     finish(waiting)
     wait_for(lambda: sacct(waiting, "Eligible") != [["Unknown"]])
     eligible, end = map(int, sacct(waiting, "Eligible", "End")[0])
@@ -134,7 +128,7 @@ def test_a_job_that_was_cancelled_while_it_waited_is_counted(pool, slurm_conf, w
     waiting += [sbatch(flag, env=pool.env(GITHUB_RUN_ID=8)) for flag in ("--hold", f"--dependency={running}", "--begin=now+1hour")]
     waiting.append(sbatch("--hold", env=pool.env(GITHUB_RUN_ID="")))
     wait_for(lambda: all(sacct(each, "State") == [["PENDING"]] for each in waiting))
-    let_pass(1)
+    wait_past(time.time() + 1)  # a wait of no whole second is no demand
     finish(*waiting)
     wait_for(lambda: {row["JobID"] for row in jobs("-t", "all")} == {str(running)}, 90)
     (cap,) = pool.rows("cap")
@@ -201,7 +195,7 @@ def test_observe_mode_shows_what_the_caps_would_have_touched(pool):
     sharing = [sbatch("-w", "n12", env=pool.env()) for _ in range(2)]
     wait_for(lambda: len(jobs("-t", "R")) == 3)
     waiting = sbatch("-N4", "--exclusive", env=pool.env())
-    let_pass(2)
+    wait_past(time.time() + 2)
 
     def peaks():
         return [(row["tier"], row["cap"], row["peak_in_use"], row["peak_demand"], row["over_cap_seconds"] > 0, row["would_refuse"])

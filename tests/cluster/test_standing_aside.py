@@ -71,8 +71,7 @@ def test_a_drain_outlasts_a_slow_epilog(slurm_conf, watcher, tmp_path):
         wait_for(gates)
         small = sbatch("--exclusive", **BIG)
         run("scancel", last)
-        outlasted = time.time() + PATIENCE + 3
-        wait_for(lambda: time.time() > outlasted)
+        wait_past(time.time() + PATIENCE + 3)
         assert [job(each)["State"] for each in (last, large, small)] == ["COMPLETING", "PENDING", "PENDING"]
         assert "nodes are busy" in why(large)
     finally:

@@ -53,7 +53,7 @@ def test_a_large_job_is_rescued_before_its_time_out():
 
     [hurried] = workflow_run(1, f"-N{CAP}", GITHUB_WORKFLOW="Large", NODESLOT_TIMEOUT="30s")
     submitted = record(hurried)["submit_time"]
-    wait_for(lambda: time.time() > submitted + 15)
+    wait_past(submitted + 15)
     tick()
     *others, last = running_ids()
     for each in others:

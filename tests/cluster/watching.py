@@ -35,8 +35,7 @@ def why(job_id):
 
 
 def wait_until_overdue(*job_ids):
-    due = max(record(each)["submit_time"] for each in job_ids) + PROTECT_AFTER + 1
-    wait_for(lambda: time.time() > due)
+    wait_past(max(record(each)["submit_time"] for each in job_ids) + PROTECT_AFTER + 1)
 
 
 def tick_when_due(*job_ids):
